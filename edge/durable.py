@@ -1,5 +1,6 @@
-"""Writing a file so that a power cut leaves either the old one or the new one."""
+"""Writing a file so that a power cut leaves the old one or the new one, and proving it later."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Iterator
@@ -41,3 +42,11 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 16):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -13,9 +13,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.install.programs import call
-from edge.journal.retention import sha256_of
 from tools.command import run_tool
 
 PROJECT = Path(__file__).resolve().parents[1]

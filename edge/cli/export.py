@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge.cli.site_option import add_site_option
+from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.entries import Clip
 from edge.journal.evidence import pack
 from edge.journal.incident import clips_around, incident_around
 from edge.journal.reader import Reader
-from edge.journal.retention import sha256_of
 from edge.site import load_site
 
 STILL_S = 10  # a file that has not grown for this long has lost its listener

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from edge.act.pins import claim_pins, wired
 from edge.capture.health import SensorHealth
 from edge.errors import EarshotError
 from edge.install.microphone import open_microphone
-from edge.journal.reader import connect_read_only, explained
+from edge.journal.connections import reading
 from edge.journal.schema import format_of
 from edge.listen.client import Client
 from edge.listen.clock import clock_is_set
@@ -155,7 +154,7 @@ class Checks:
         if not journal:
             raise Caveat("nothing will be recorded; add a `[journal]` section")
         if journal.path.exists():
-            with explained(journal.path), closing(connect_read_only(journal.path)) as database:
+            with reading(journal.path) as database:
                 format_of(database)
             if not os.access(journal.path, os.W_OK):
                 raise EarshotError(f"{journal.path} cannot be written; give it to this user")

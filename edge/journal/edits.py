@@ -2,15 +2,12 @@
 
 import getpass
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 
 from edge.errors import EarshotError
+from edge.journal.connections import editing
 from edge.journal.entries import Clip, Entry
-from edge.journal.reader import explained
 from edge.journal.retention import hold_marker
 from edge.journal.schema import to_us
 from edge.journal.store import insert
@@ -20,13 +17,13 @@ from edge.site.journal import Journal
 def mark(path: Path, alarm: Entry, *, genuine: bool, remark: str = "") -> None:
     if not alarm.alarm:
         raise EarshotError(f"{alarm.name} ({alarm.label}) was no alarm, so it needs no mark")
-    with _editing(path) as database:
+    with editing(path) as database:
         insert(database, "marks", alarm.name, datetime.now(timezone.utc), genuine, user(), remark)
 
 
 def hold(settings: Journal, clips: list[Clip], *, held: bool) -> None:
     """Keep clips from expiry, or let them expire again."""
-    with _editing(settings.path) as database:
+    with editing(settings.path) as database:
         for clip in clips:
             marker = hold_marker(settings.audio_folder / clip.file)
             marker.touch() if held else marker.unlink(missing_ok=True)
@@ -34,7 +31,7 @@ def hold(settings: Journal, clips: list[Clip], *, held: bool) -> None:
 
 
 def note(path: Path, kind: str, text: str) -> None:
-    with _editing(path) as database:
+    with editing(path) as database:
         # Only the listener judges the clock. Take its last word, and never go back before it.
         database.execute(
             "INSERT INTO notes SELECT max(coalesce(time_us, 0), ?), coalesce(clock, 'unset'), ?, ?,"
@@ -45,12 +42,3 @@ def note(path: Path, kind: str, text: str) -> None:
 
 def user() -> str:
     return os.environ.get("SUDO_USER") or getpass.getuser()
-
-
-@contextmanager
-def _editing(path: Path) -> Iterator[sqlite3.Connection]:
-    if not os.access(path, os.W_OK):
-        raise EarshotError(f"{path}: cannot be written; use sudo, or see if the disk is read-only")
-    with explained(path), closing(sqlite3.connect(path, timeout=10)) as database, database:
-        database.execute("PRAGMA synchronous = FULL")  # each connection has its build's default
-        yield database

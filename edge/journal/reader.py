@@ -1,21 +1,21 @@
 """Questions to the journal. Nothing here writes, or makes the listener wait."""
 
-import os
 import sqlite3
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from edge.errors import EarshotError
+from edge.journal.connections import reading
 from edge.journal.entries import Action, Clip, Entry, Mark, Minute, Note
-from edge.journal.schema import MIGRATIONS, format_of, from_us, is_damage, to_us
+from edge.journal.schema import MIGRATIONS, format_of, from_us, to_us
 from edge.site import Site
 from edge.site.journal import zones_of
 
@@ -23,13 +23,7 @@ PAGE_ROWS = 500  # no read stays open between pages: one would stop the log bein
 MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
 ENTRY = msgspec.json.Decoder(Entry)
 
-
-def connect_read_only(path: Path) -> sqlite3.Connection:
-    # With no log there is no writer. SQLite would make a log, which needs a writable folder and
-    # would belong to the wrong user.
-    path = path.resolve()
-    logged = path.with_name(f"{path.name}-wal").exists()
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={int(not logged)}", uri=True)
+Timed = TypeVar("Timed", Minute, Note)
 
 
 class Reader:
@@ -76,31 +70,33 @@ class Reader:
 
     def event(self, name: str) -> Entry:
         """The name "last" stands for the latest alarm."""
-        spelt = name.strip().lower()
-        rowids = [row[0] for row in self._rows("SELECT rowid FROM events WHERE name = ?", spelt)]
+        spelt = name.strip().lower().encode(errors="replace").decode()
+        with self._open() as database:
+            rows = database.execute("SELECT rowid FROM events WHERE name = ?", [spelt])
+            rowids = [rowid for (rowid,) in rows]
         found = self.events(alarms_only=True, last=1) if spelt == "last" else self._entries(rowids)
         for entry in found:
             return entry
         raise EarshotError(f"no event is named {name!r}; `earshot events --alarm` lists the alarms")
 
     def marks(self, name: str) -> list[Mark]:
-        rows = self._rows("SELECT * FROM marks WHERE event = ? ORDER BY rowid", name)
-        return [Mark(from_us(us), bool(genuine), *rest) for _, us, genuine, *rest in rows]
+        with self._open() as database:
+            rows = database.execute("SELECT * FROM marks WHERE event = ? ORDER BY rowid", [name])
+            return [Mark(from_us(us), bool(genuine), *rest) for _, us, genuine, *rest in rows]
 
     def minutes(self, start: datetime | None = None, end: datetime | None = None) -> list[Minute]:
-        rows = self._rows(f"SELECT * FROM minutes WHERE {_within(start, end)} ORDER BY rowid")
-        return [Minute(from_us(time_us), *rest) for time_us, *rest in rows]
+        return self._timed(Minute, "minutes", _within(start, end))
 
     def notes(self, start: datetime | None = None, end: datetime | None = None) -> list[Note]:
         """Faults, gaps, model pushes, changes of mode and the like."""
-        rows = self._rows(f"SELECT * FROM notes WHERE {_within(start, end)} ORDER BY rowid")
-        return [Note(from_us(time_us), *rest) for time_us, *rest in rows]
+        return self._timed(Note, "notes", _within(start, end))
 
     def clips(self, start: datetime | None = None, end: datetime | None = None) -> list[Clip]:
         """Those that overlap the span, and whose files are still there."""
         overlap = f"{_within(start, None, 'end_us')} AND {_within(None, end, 'start_us')}"
-        rows = self._rows(f"SELECT * FROM clips WHERE {overlap} ORDER BY rowid")
-        return [clip for clip in map(clip_from_row, rows) if self.path_of(clip).exists()]
+        with self._open() as database:
+            rows = database.execute(f"SELECT * FROM clips WHERE {overlap} ORDER BY rowid")
+            return [clip for clip in map(clip_from_row, rows) if self.path_of(clip).exists()]
 
     def path_of(self, clip: Clip) -> Path:
         return self.settings.audio_folder / clip.file
@@ -112,7 +108,8 @@ class Reader:
             for table in ("events", "minutes", "notes")
         )
         try:
-            return max((from_us(time_us) for (time_us,) in self._rows(newest)), default=None)
+            with self._open() as database:
+                return max((from_us(us) for (us,) in database.execute(newest)), default=None)
         except EarshotError:
             return None
 
@@ -141,37 +138,17 @@ class Reader:
             verdict = None if mark is None else bool(mark)
             yield replace(entry, zones=zones, outcomes=done[entry.name], mark=verdict)
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def _timed(self, record: type[Timed], table: str, which: str) -> list[Timed]:
         with self._open() as database:
-            return database.execute(query, values).fetchall()
+            rows = database.execute(f"SELECT * FROM {table} WHERE {which} ORDER BY rowid")
+            return [record(from_us(time_us), *rest) for time_us, *rest in rows]
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        path = self.settings.path
-        with explained(path), closing(connect_read_only(path)) as database:
+        with reading(self.settings.path) as database:
             if format_of(database) < len(MIGRATIONS):
                 raise EarshotError("it is empty or from an older release; start the listener once")
             yield database
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn any trouble with an existing journal into one line."""
-    try:
-        path.stat()  # never open it: closing any descriptor drops the process's locks on a file
-        if path.is_dir():
-            raise EarshotError("it is a folder; `journal.path` names a file, such as events.db")
-        if not os.access(path, os.R_OK):
-            raise PermissionError
-        yield
-    except PermissionError as error:
-        raise EarshotError(f"{path}: permission denied; use sudo") from error
-    except FileNotFoundError as error:
-        raise EarshotError(f"{path}: no journal yet; `earshot run` makes it") from error
-    except (sqlite3.Error, msgspec.DecodeError, EarshotError, OSError) as error:
-        damaged = is_damage(error) or isinstance(error, msgspec.DecodeError)
-        cause = f"the journal is damaged ({error})" if damaged else error
-        raise EarshotError(f"{path}: {cause}") from error
 
 
 def clip_from_row(row: Sequence[Any]) -> Clip:

@@ -1,6 +1,5 @@
 """How much audio may be kept, and for how long."""
 
-import hashlib
 import math
 import shutil
 from datetime import timedelta
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.durable import sync
+from edge.durable import sha256_of, sync
 from edge.journal.entries import Clip, Clock, Note
 from edge.journal.schema import to_us
 from edge.journal.store import Store
@@ -33,14 +32,6 @@ def room_bytes(settings: Journal) -> int:
     settings.audio_folder.mkdir(mode=0o750, parents=True, exist_ok=True)
     kept = sum(path.stat().st_size for path in _files(settings))
     return min((settings.audio_max_mib << 20) - kept, free_bytes(settings))
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 16):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def hold_marker(audio: Path) -> Path:

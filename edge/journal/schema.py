@@ -1,5 +1,6 @@
 """The journal's tables, and how an older journal is brought up to date."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
@@ -9,6 +10,11 @@ from edge.errors import EarshotError
 APPLICATION_ID = int.from_bytes(b"EARS", "big")
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 MICROSECOND = timedelta(microseconds=1)
+# What SQLite and Python say of damage that leaves every page in order. Our own SQL is fixed.
+SPOILT_SCHEMA = re.compile(
+    r"no such (table|column)|table \w+ has |ON CONFLICT|unsupported file format|malformed JSON"
+    r"|Could not decode"
+)
 
 # Script N takes format N to N + 1. Add to the end; never edit one that has been released.
 MIGRATIONS = (
@@ -79,8 +85,11 @@ def migrate(database: sqlite3.Connection, migrations: Sequence[str] = MIGRATIONS
 
 
 def is_damage(error: Exception) -> bool:
-    """Only SQLITE_CORRUPT and SQLITE_NOTADB are raised as the base class itself."""
-    return type(error) is sqlite3.DatabaseError
+    """SQLITE_CORRUPT and SQLITE_NOTADB are raised as the base class itself, unless their message
+    quotes bytes that are not text."""
+    if isinstance(error, sqlite3.OperationalError):
+        return bool(SPOILT_SCHEMA.match(str(error)))
+    return type(error) in (sqlite3.DatabaseError, UnicodeDecodeError)
 
 
 def to_us(time: datetime) -> int:

@@ -38,13 +38,13 @@ class Store:
             format_of(database)  # before anything changes the file
             database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA synchronous = FULL")  # NORMAL can lose a commit to a power cut
-            database.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
             database.execute(f"PRAGMA journal_size_limit = {2 * LOG_PAGES * 4096}")
             database.execute("PRAGMA cache_size = -256")  # KiB; it is full within the first hours
             migrate(database)
             # The sitting and the stream's own time put events in order, whatever the clock does.
-            last = database.execute("SELECT sitting FROM events ORDER BY rowid DESC LIMIT 1")
-            self._sitting = 1 + sum(sitting for (sitting,) in last)
+            [(self._sitting,)] = database.execute(
+                "SELECT 1 + coalesce((SELECT sitting FROM events ORDER BY rowid DESC), 0)"
+            )
             self._file = path.stat()
         except BaseException:
             database.close()
@@ -56,9 +56,13 @@ class Store:
 
     def write(self, records: Iterable[Record]) -> None:
         """All of them, or none."""
+        pages = LOG_PAGES
         with self.database:
             for record in records:
                 self._insert(record)
+                if isinstance(record, Event) and record.alarm:
+                    pages = 1  # out of the log at once: people copy the file without it
+            self.database.execute(f"PRAGMA wal_autocheckpoint = {pages}")
 
     def prune(self, max_bytes: int) -> bool:
         """Delete a few of the oldest rows if over the cap, and say whether there were any.

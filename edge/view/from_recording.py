@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from edge.analysis import Step, site_for
 from edge.capture.files import Recording
-from edge.journal.retention import sha256_of
+from edge.durable import sha256_of
 from edge.labels import clock
 from edge.recognise.bundle import Manifest
 from edge.records import CLIPPED

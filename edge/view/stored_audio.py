@@ -6,10 +6,10 @@ from datetime import datetime
 import numpy as np
 import soundfile
 
+from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.journal.entries import Clip
 from edge.journal.reader import Reader
-from edge.journal.retention import sha256_of
 from edge.recognise.loudness import decibels
 from edge.records import Event, Samples
 from edge.view.dossier import Dossier

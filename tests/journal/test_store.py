@@ -1,11 +1,18 @@
+import os
+import random
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
+from edge.errors import EarshotError
+from edge.journal import edits
+from edge.journal.connections import reading
+from edge.journal.entries import Minute, Note
 from edge.journal.schema import MIGRATIONS, migrate
 from edge.journal.store import Store
-from tests.rigs.journal import event
+from tests.rigs.journal import NOON, Box, event, wait_for
 
 NEXT = "ALTER TABLE events ADD COLUMN floor INTEGER DEFAULT 3"
 
@@ -50,3 +57,60 @@ def test_a_journal_moved_while_open_keeps_its_rows_and_leaves_none_for_the_next(
     assert box.names() == ["aa-1"]
     with closing(sqlite3.connect(moved)) as database:
         assert database.execute("SELECT count(*) FROM events").fetchone() == (2,)
+
+
+def test_a_copy_made_without_the_log_holds_the_last_alarm(box, tmp_path_factory):
+    copy = Box(tmp_path_factory.mktemp("copy"))
+    with closing(Store(box.path)) as store:
+        for number, label in enumerate(["gunshot", "stamp", "gunshot", "stamp"], 1):
+            store.write([event(number, number, label)])
+        shutil.copy(box.path, copy.path)
+    assert copy.names() == ["aa-1", "aa-2", "aa-3"]
+
+
+def test_a_log_that_cannot_be_indexed_is_explained(box, monkeypatch):
+    box.write(event(1, 1)).path.with_name("events.db-wal").touch()
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # root may write anywhere
+    with pytest.raises(EarshotError, match="with its -wal file, to a folder that you can write"):
+        box.names()
+
+
+def test_a_read_that_a_starting_listener_overtakes_is_not_believed(box):
+    os.utime(box.write(event(1, 1)).path, (0, 0))
+    with pytest.raises(EarshotError, match="changed while it was being read"), reading(box.path):
+        box.write(event(2, 2))
+
+
+def test_only_the_listener_empties_the_log_however_long_it_is(box):
+    with closing(Store(box.path)) as store:
+        with reading(box.path) as slow:
+            slow.executescript("BEGIN; SELECT * FROM events")
+            store.write([Note(NOON, "set", "gap", "x" * 5_000_000)])
+        edits.note(box.path, "audio", "released")
+        assert box.path.stat().st_size < 1_000_000
+
+
+def test_no_flipped_bit_keeps_the_listener_from_starting_or_gives_a_traceback(box):
+    with closing(Store(box.path)) as store:
+        store.write(
+            [event(1, 1), Note(NOON, "set", "gap", "x"), Minute(NOON, "set", 1, 1, 1, 1, 1)]
+        )
+    whole, rng = box.path.read_bytes(), random.Random(0)
+    for at in rng.sample([at for at, byte in enumerate(whole) if byte], 500):
+        box.path.write_bytes(
+            whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
+        )
+        box.reader.last_time()
+        for search in (box.names, box.notes, box.reader.minutes, box.reader.clips):
+            with suppress(EarshotError):
+                search()
+
+
+@pytest.mark.parametrize("spoilt", [b"helf INTEGER", b"held INT\xc5GER \xa0(", b"held INTEGER,,"])
+def test_a_journal_whose_schema_is_spoilt_is_set_aside(box, spoilt):
+    whole = box.write(event(1, 1)).path.read_bytes()
+    box.path.write_bytes(whole.replace(b"held INTEGER NOT NULL", spoilt.ljust(21)))
+    with box.start("bb") as writer:
+        wait_for(box.path.with_name("events.db.damaged-1").exists)
+        writer.publish(event(1, 1, run="bb"))
+    assert (box.names(), writer.faults()) == (["bb-1"], [])

@@ -22,8 +22,8 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
+from edge.durable import sha256_of
 from edge.journal.reader import Reader
-from edge.journal.retention import sha256_of
 from edge.listen.warm_up import warm_up
 from edge.recognise.model import load_model
 from edge.site import load_site

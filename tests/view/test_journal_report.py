@@ -8,8 +8,8 @@ import soundfile
 from playwright.sync_api import expect
 
 from edge.cli import main
+from edge.durable import sha256_of
 from edge.journal.entries import Action, Clip, Minute, Note
-from edge.journal.retention import sha256_of
 from edge.journal.store import Store
 from edge.records import Event
 from edge.simulate.sensor import SimulatedSensor
