@@ -16,6 +16,9 @@ import numpy as np
 import soundfile
 import soxr
 
+from edge.durable import replacing, write_whole
+from edge.errors import EarshotError
+from edge.install.programs import call
 from tools.command import run_tool
 
 RATE_HZ = 16000
@@ -30,10 +33,11 @@ def read_blob(row: dict[str, str], clones: Path) -> bytes:
     clone = clones / row["repository"].replace("/", "+")
     if not clone.exists():
         url = f"https://github.com/{row['repository']}.git"
-        command = ["git", "clone", "--bare", "--filter=blob:none", "--", url, str(clone)]
-        subprocess.run(command, check=True)
+        call("git", "clone", "--bare", "--filter=blob:none", "--", url, clone)
     command = ["git", "-C", str(clone), "cat-file", "blob", f"{row['commit']}:{row['path']}"]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    if (done := subprocess.run(command, stdout=subprocess.PIPE)).returncode:
+        raise EarshotError(f"{row['repository']} no longer has {row['path']} at {row['commit']}")
+    return done.stdout
 
 
 def prepare(blob: bytes, label: str) -> np.ndarray:
@@ -53,24 +57,22 @@ def prepare(blob: bytes, label: str) -> np.ndarray:
 
 def gather(recordings: Path, out: Path, clones: Path) -> int:
     """Write every listed clip and then the manifest. Returns how many clips there are."""
-    with recordings.open(newline="", encoding="utf-8") as listing:
+    with recordings.open(newline="", encoding="utf-8-sig") as listing:
         rows = list(csv.DictReader(listing))
-    out.mkdir(parents=True, exist_ok=True)
-    partial = out / "manifest.partial"
-    with partial.open("w", newline="", encoding="utf-8") as manifest:
-        writer = csv.DictWriter(manifest, COLUMNS, extrasaction="ignore", lineterminator="\n")
-        writer.writeheader()
-        for row in rows:
-            source = f"{row['repository']}/{row['commit']}/{row['path']}"
-            name = f"{row['label']}/{hashlib.sha256(source.encode()).hexdigest()[:12]}.opus"
-            if not (out / name).exists():
-                (out / name).parent.mkdir(exist_ok=True)
-                clip = prepare(read_blob(row, clones), row["label"])
-                soundfile.write(out / "clip.partial", clip, RATE_HZ, **OPUS)
-                (out / "clip.partial").replace(out / name)
-            seconds = round(soundfile.info(out / name).duration, 2)
-            writer.writerow({**row, "file": name, "split": "train", "seconds": seconds})
-    partial.replace(out / "manifest.csv")
+    manifest = io.StringIO()
+    writer = csv.DictWriter(manifest, COLUMNS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        source = f"{row['repository']}/{row['commit']}/{row['path']}"
+        name = f"{row['label']}/{hashlib.sha256(source.encode()).hexdigest()[:12]}.opus"
+        if not (out / name).exists():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            clip = prepare(read_blob(row, clones), row["label"])
+            with replacing(out / name) as file:
+                soundfile.write(file, clip, RATE_HZ, **OPUS)
+        seconds = round(soundfile.info(out / name).duration, 2)
+        writer.writerow({**row, "file": name, "split": "train", "seconds": seconds})
+    write_whole(out / "manifest.csv", manifest.getvalue().encode())
     return len(rows)
 
 
