@@ -19,6 +19,7 @@ COMMANDS = {
     "status": "show the listener's health",
     "init": "write a site file",
     "check": "try everything in a site file without tripping the alarm",
+    "reload": "have the listener take up an edited site file",
     "calibrate": "fit the sensor's orientation and level, or a camera's aim",
     "commission": "lead an installer from the check to the handover record",
     "walk-test": "prove coverage and camera aim with claps",

@@ -5,6 +5,7 @@ import argparse
 import msgspec
 
 from edge.cli.site_option import add_site_option
+from edge.install.checks import Checks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge.install.checks import Checks
-
     failed = False
     for result in Checks(arguments.config).run():
         print(msgspec.json.encode(result).decode() if arguments.json else result, flush=True)

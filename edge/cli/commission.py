@@ -3,6 +3,8 @@
 import argparse
 
 from edge.cli.site_option import add_site_option
+from edge.cli.walk_test import watch
+from edge.install.commissioning import commission
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -10,7 +12,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from edge.cli.walk_test import watch
-    from edge.install.commissioning import commission
-
     print(f"Saved as {commission(arguments.config, watch)}.")

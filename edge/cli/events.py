@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from edge.cli.site_option import add_site_option
+from edge.cli.times import add_span_options, parse_duration_s, span
 from edge.errors import EarshotError
 from edge.journal.entries import LONGEST_SOUND, Entry, Note
 from edge.journal.reader import Reader
-from edge.journal.times import add_span_options, local, parse_duration_s, span
 from edge.labels import WRITERS, Row, in_zone, one_line
 from edge.records import LABELS
 from edge.site import Site, load_site
@@ -130,7 +130,7 @@ def _print_notes(notes: list[Note], arguments: Namespace, site: Site) -> None:
             print(msgspec.json.encode(note).decode())
         else:
             doubt = "" if note.clock == "set" else f" (clock {note.clock})"
-            time = local(note.time, site).isoformat(" ", "seconds")
+            time = site.local(note.time).isoformat(" ", "seconds")
             print(one_line(f"{time}  {note.kind:9}  {note.text}{doubt}"))
     if not notes and arguments.style == "table":
         print("No notes.")

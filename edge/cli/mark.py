@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from edge.cli.site_option import add_site_option
 from edge.journal.edits import mark
 from edge.journal.reader import Reader
-from edge.journal.times import local
 from edge.site import load_site
 
 
@@ -21,13 +20,13 @@ def run(arguments: Namespace) -> None:
     reader = Reader(site)
     alarm, genuine = reader.event(arguments.name), arguments.verdict == "true"
     mark(reader.settings.path, alarm, genuine=genuine, remark=arguments.remark)
-    when = f"{local(alarm.time, site):%Y-%m-%d %H:%M:%S}"
+    when = f"{site.local(alarm.time):%Y-%m-%d %H:%M:%S}"
     print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {arguments.verdict} alarm.")
 
     clips = [clip for clip in reader.clips() if clip.is_near(alarm)]
     if expiries := [clip.expires for clip in clips if not clip.held]:
         advice = f"`earshot export {alarm.name}` holds it" if genuine else "adapt the model by then"
-        print(f"Its audio expires on {local(min(expiries), site):%Y-%m-%d}; {advice}.")
+        print(f"Its audio expires on {site.local(min(expiries)):%Y-%m-%d}; {advice}.")
     if clips and not genuine:
         print("Adaptation will learn to ignore this sound. If it was a drill, mark it true.")
     elif not genuine:

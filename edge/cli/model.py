@@ -7,7 +7,15 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from edge.cli.site_option import add_site_option
+from edge.durable import write_whole
 from edge.errors import EarshotError
+from edge.listen.client import Client, NotRunning
+from edge.recognise.model import load_model
+from edge.site import load_site
+from edge.update.push import Consent, read_limited
+from edge.update.receive import install, install_from_stick, models_of, roll_back
+from edge.update.signatures import fingerprint, make_key, read_private_key, sign
+from edge.update.store import ModelStore, site_model
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,10 +57,6 @@ def run(arguments: Namespace) -> None:
 
 
 def _show(arguments: Namespace) -> None:
-    from edge.recognise.model import load_model
-    from edge.site import load_site
-    from edge.update.store import ModelStore
-
     site = load_site(arguments.config)
     working = ModelStore(site.models.path).working() if site.models else [(None, load_model())]
     for rank, (entry, model) in enumerate(working):
@@ -62,10 +66,6 @@ def _show(arguments: Namespace) -> None:
 
 
 def _install(arguments: Namespace) -> None:
-    from edge.site import load_site
-    from edge.update.push import Consent, read_limited
-    from edge.update.receive import install, models_of
-
     models = models_of(load_site(arguments.config))
     piped = arguments.bundle == "-"
     with nullcontext(sys.stdin.buffer) if piped else Path(arguments.bundle).open("rb") as stream:
@@ -75,10 +75,6 @@ def _install(arguments: Namespace) -> None:
 
 
 def _roll_back(arguments: Namespace) -> None:
-    from edge.site import load_site
-    from edge.update.receive import models_of, roll_back
-    from edge.update.store import site_model
-
     site = load_site(arguments.config)
     roll_back(models_of(site))
     name = site_model(site).name
@@ -86,18 +82,12 @@ def _roll_back(arguments: Namespace) -> None:
 
 
 def _from_stick(arguments: Namespace) -> None:
-    from edge.site import load_site
-    from edge.update.receive import install_from_stick
-    from edge.update.store import site_model
-
     site = load_site(arguments.config)
     print(install_from_stick(site, arguments.folder))
     _swap(arguments.config, site_model(site).name)
 
 
 def _swap(site_file: Path, name: str) -> str:
-    from edge.listen.client import Client, NotRunning
-
     try:
         in_use = Client(site_file).reload_model()
     except NotRunning:
@@ -108,8 +98,6 @@ def _swap(site_file: Path, name: str) -> str:
 
 
 def _keygen(arguments: Namespace) -> None:
-    from edge.update.signatures import make_key
-
     passphrase = getpass.getpass("Passphrase (empty for none): ") if sys.stdin.isatty() else ""
     if passphrase and passphrase != getpass.getpass("Again: "):
         raise EarshotError("the two passphrases differ")
@@ -118,10 +106,6 @@ def _keygen(arguments: Namespace) -> None:
 
 
 def _sign(arguments: Namespace) -> None:
-    from edge.durable import write_whole
-    from edge.recognise.model import load_model
-    from edge.update.signatures import fingerprint, read_private_key, sign
-
     bundle = arguments.bundle.resolve()
     unsigned, model = bundle.read_bytes(), load_model(bundle)
     key = read_private_key(arguments.key, lambda: getpass.getpass("Passphrase: "))

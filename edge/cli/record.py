@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 
 from edge.cli.site_option import add_site_option
+from edge.cli.times import parse_duration_s
 from edge.journal.reader import Reader
-from edge.journal.times import local, parse_duration_s
 from edge.listen.client import Client
 from edge.site import load_site
 
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
     before = client.status()
     client.record(duration_s)
     if duration_s:
-        until = f"{local(before.time + timedelta(seconds=duration_s), site):%Y-%m-%d %H:%M:%S}"
+        until = f"{site.local(before.time + timedelta(seconds=duration_s)):%Y-%m-%d %H:%M:%S}"
         print(f"Recording until {until}, into {settings.audio_folder}. Alarms work as usual.")
         print(f"It holds all that is said, and expires in {settings.audio_expiry_days:g} days.")
     elif before.recording_s:

@@ -9,10 +9,10 @@ from pathlib import Path
 from edge.capture.files import Recording
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
 from edge.cli.site_option import default_site_file
+from edge.cli.times import add_span_options, span
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.journal.reader import Reader
-from edge.journal.times import add_span_options, local, span
 from edge.site import load_site
 from edge.view.from_journal import from_journal
 from edge.view.from_recording import from_recording
@@ -81,7 +81,7 @@ def _of_journal(arguments: argparse.Namespace) -> bytes:
         start.replace(microsecond=0),
         end + timedelta(microseconds=-end.microsecond % 10**6),
     )
-    times = [local(time, site).isoformat(" ") for time in (start, end)]
+    times = [site.local(time).isoformat(" ") for time in (start, end)]
     command = _command([], {"--config": site_file.name, "--from": times[0], "--to": times[1]})
     return report_page(from_journal(site, start, end), command)
 

@@ -1,10 +1,9 @@
 """`earshot test-alarm`."""
 
 import argparse
-from contextlib import suppress
 
 from edge.cli.site_option import add_site_option
-from edge.errors import EarshotError
+from edge.install.questions import require_centre_told
 from edge.listen.client import Client
 
 
@@ -35,16 +34,9 @@ def run(arguments: argparse.Namespace) -> None:
     client.status()  # say that no listener runs before asking anything
     contacts = arguments.contact or ["alarm"]
     names = " and ".join(contacts).upper()
-    if not (arguments.centre_told or _centre_told(names)):
-        raise EarshotError("nothing was signalled; tell the monitoring centre first")
+    if not arguments.centre_told:
+        require_centre_told(names)
     client.test_alarm(contacts, arguments.seconds)
     print(
         f"Signalling {names} for {arguments.seconds:g} s. Check that the panel and centre see it."
     )
-
-
-def _centre_told(names: str) -> bool:
-    with suppress(EOFError):
-        question = f"This signals {names} for real. Has the monitoring centre been told? [y/N] "
-        return input(question).strip().lower() in ("y", "yes")
-    return False

@@ -1,9 +1,9 @@
 """`earshot trial`."""
 
 import argparse
-from datetime import date, datetime, time, timedelta, tzinfo
 
 from edge.cli.site_option import add_site_option
+from edge.cli.times import parse_time
 from edge.errors import EarshotError
 from edge.listen.client import Client
 from edge.listen.status import LONGEST_TRIAL_S
@@ -23,20 +23,12 @@ def run(arguments: argparse.Namespace) -> None:
         client.set_mode("trial", 0)
     else:
         site, now = load_site(arguments.config), client.status().time
-        client.set_mode("trial", _seconds_left(arguments.until, now, site.rules.zone()))
+        end = parse_time(arguments.until, site.rules.zone(), now, closing=True)
+        if not 0 < (left_s := end.timestamp() - now.timestamp()) <= LONGEST_TRIAL_S:
+            raise EarshotError(f"--until must be within a year from today, which is {now:%F}")
+        client.set_mode("trial", left_s)
         if site.journal:
             print("`earshot events --alarm` lists what would have alarmed.")
         else:
             print("With no `[journal]`, only the listener's own output shows what would alarm.")
     print(client.status().arming)
-
-
-def _seconds_left(last_day: str, now: datetime, zone: tzinfo | None) -> float:
-    try:
-        midnight = datetime.combine(date.fromisoformat(last_day) + timedelta(1), time(), zone)
-        left_s = midnight.timestamp() - now.timestamp()
-    except (ValueError, OverflowError):
-        raise EarshotError(f"--until is {last_day!r}; write the date as YYYY-MM-DD") from None
-    if not 0 < left_s <= LONGEST_TRIAL_S:
-        raise EarshotError(f"--until must be within a year from today, which is {now:%Y-%m-%d}")
-    return left_s

@@ -19,9 +19,6 @@ CAMERA_S = 1.5  # how long a sound's row waits to say what the cameras did
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_site_option(parser)
-    parser.add_argument(
-        "--minutes", type=float, default=LONGEST_TEST_S / 60, help="at most, and by default, 30"
-    )
     parser.add_argument("--detach", action="store_true", help="start it, and return at once")
     parser.add_argument("--end", action="store_true", help="end a walk test that is in progress")
 
@@ -31,18 +28,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.end:
         client.set_mode("walk test", 0)
     elif arguments.detach:
-        client.set_mode("walk test", 60 * arguments.minutes)
+        client.set_mode("walk test", LONGEST_TEST_S)
     else:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        watch(client, 60 * arguments.minutes)
+        watch(client)
     print(client.status().arming)
 
 
-def watch(client: Client, duration_s: float = LONGEST_TEST_S) -> list[Event]:
+def watch(client: Client) -> list[Event]:
     """Run a walk test until Ctrl-C or its end. Prints each sound heard, and returns them."""
     heard: list[Event] = []
     earlier = {event.name for event in client.status().events}
-    client.set_mode("walk test", duration_s)
+    client.set_mode("walk test", LONGEST_TEST_S)
     try:
         print("Walk test: the alarm contacts are held off, and the cameras turn to every sound.")
         print("Clap from each part of the room. Ctrl-C ends the test.", flush=True)

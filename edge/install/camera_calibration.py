@@ -9,9 +9,8 @@ from edge.act.camera.fit import Fit, Sighting, fit
 from edge.act.camera.head import Head
 from edge.errors import EarshotError
 from edge.install.questions import parse_spot
-from edge.listen.client import Client
+from edge.install.saving import save
 from edge.site import load_site
-from edge.site.edit import edit_site
 
 GOOD_DEG = 1.0
 INSTRUCTIONS = """\
@@ -39,12 +38,9 @@ def calibrate_camera(site_file: Path, index: int) -> str:
     values = {"pan_range_deg": [*result.pan_range_deg], "tilt_range_deg": [*result.tilt_range_deg]}
     for key, ends_deg in values.items():  # shown first, in case they cannot be saved
         print(f"{key} = {ends_deg}")
-    edit_site(site_file, ("camera", index), values)
-    listener = Client(site_file)
-    if listener.running():
-        listener.reload_site()
+    save(site_file, ("camera", index), values)
     spots, worst_deg = len(result.errors_deg), max(result.errors_deg)
-    summary = f"{camera.name}: saved; {spots} spots, the worst {worst_deg:.1f}° off"
+    summary = f"{camera.name}: {spots} spots, the worst {worst_deg:.1f}° off"
     if worst_deg > GOOD_DEG:
         summary += "; to do better, level the camera and measure its `position_m` again"
     return summary

@@ -163,12 +163,15 @@ class Checks:
         return f"{free_mib} MiB free for {journal.path}"
 
     def _clock(self) -> str:
-        now = f"{datetime.now().astimezone(self._site.rules.zone()):%F %R %Z}"
-        if self._clock_is_set():
-            return f"{now}, vouched for by the network or a battery clock"
-        trouble = f"nothing vouches for {now}; fit and set a battery clock, or reach a time server"
-        # Only the rules for outside opening hours depend on it.
-        raise (EarshotError if self._site.rules.opening_hours else Caveat)(trouble)
+        rules, now = self._site.rules, f"{self._site.local(datetime.now()):%F %R %Z}"
+        if not self._clock_is_set():
+            remedy = "fit and set a battery clock, or reach a time server"
+            # Only the rules for outside opening hours depend on it.
+            gravity = EarshotError if rules.opening_hours else Caveat
+            raise gravity(f"nothing vouches for {now}; {remedy}")
+        if rules.opening_hours and not rules.time_zone:  # an image has its maker's zone
+            raise EarshotError(f"opening hours need `rules.time_zone`; the system says {now}")
+        return f"{now}, vouched for by the network or a battery clock"
 
 
 def _result(part: str, check: Callable[[], str]) -> Result:

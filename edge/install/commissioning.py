@@ -11,7 +11,7 @@ from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.install.camera_calibration import calibrate_camera
 from edge.install.checks import Checks, Result
-from edge.install.questions import ask, choose, confirm
+from edge.install.questions import ask, choose, confirm, require_centre_told
 from edge.install.sensor_calibration import calibrate_bearings, calibrate_level
 from edge.listen.client import Client, NotRunning
 from edge.records import Event
@@ -55,7 +55,7 @@ def commission(site_file: Path, walk: Walk) -> Path:
     except EarshotError:  # or the next restart would arm a box that has no record
         edit_site(site_file, (), {"commissioned": site.commissioned})
         raise
-    now = datetime.now().astimezone(site.rules.zone())
+    now = site.local(datetime.now())
     record = _record(site, client, now, {"Installer": installer or "not named"} | done, results)
     print(f"\n{record}")
     path = site_file.with_name(f"handover-{now:%Y-%m-%d-%H%M%S}.txt")
@@ -98,10 +98,9 @@ def _walk_test(client: Client, walk: Walk) -> str:
 
 
 def _prove_wiring(site: Site, client: Client) -> str:
-    if not confirm("This signals the panel for real. Has the monitoring centre been told?"):
-        raise EarshotError("tell the monitoring centre first")
     contacts = [name for name in ("alarm", "confirmed", "fault") if name in wired(site.relay)]
     names = ", ".join(contacts).upper()
+    require_centre_told(names)
     client.test_alarm(contacts, TEST_ALARM_S)
     try:
         seen = confirm(f"Does the panel show {names}?")

@@ -12,6 +12,7 @@ def ask(question: str, default: str = "") -> str:
     try:
         return input(f"{question}{f' [{default}]' if default else ''} ").strip() or default
     except EOFError:
+        print()  # the prompt's line is still open
         raise EarshotError(f"no answer to: {question}") from None
 
 
@@ -27,6 +28,11 @@ def choose(question: str, options: Sequence[str], default: str = "") -> str:
 
 def confirm(question: str, default: str = "") -> bool:
     return choose(question, ("yes", "no"), default) == "yes"
+
+
+def require_centre_told(contacts: str) -> None:
+    if not confirm(f"This signals {contacts} for real. Has the monitoring centre been told?", "no"):
+        raise EarshotError("nothing was signalled; tell the monitoring centre first")
 
 
 def parse_spot(text: str) -> Point:

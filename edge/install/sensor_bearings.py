@@ -34,8 +34,7 @@ class Bearings(NamedTuple):
 def directions_to(spots_m: list[Point], site: Site) -> Vector:
     """Refuses spots that cannot settle the answer, before anyone has clapped."""
     sensor, size_m = site.sensor, site.room.size_m
-    if sensor.layout is None or sensor.position_m is None:
-        raise EarshotError("calibration needs `sensor.layout` and `sensor.position_m`")
+    assert sensor.position_m
     for spot_m in spots_m:
         if size_m and not all(0 <= at <= side for at, side in zip(spot_m, size_m, strict=True)):
             raise EarshotError(f"the spot {spot_m} is outside `room.size_m`")

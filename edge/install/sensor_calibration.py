@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ from edge.errors import EarshotError
 from edge.install.claps import Clap, find_claps
 from edge.install.microphone import open_microphone
 from edge.install.questions import ask, parse_spot
+from edge.install.saving import save
 from edge.install.sensor_bearings import directions_to, group_by_spot, solve
 from edge.install.sensor_level import steady_dbfs
 from edge.listen.client import Client
 from edge.records import Samples
 from edge.site import load_site
-from edge.site.edit import edit_site
 from edge.site.section import Point
 
 CLAPS = 3
@@ -40,6 +40,8 @@ def calibrate_bearings(
 ) -> str:
     """Fit and save the orientation and wiring, and return a summary."""
     site = load_site(site_file)
+    if not (site.sensor.layout and site.sensor.position_m):
+        raise EarshotError("calibration needs `sensor.layout` and `sensor.position_m`")
     spots_m = spots_m or _ask_for_spots()
     directions = directions_to(spots_m, site)
     if recording:
@@ -57,8 +59,9 @@ def calibrate_bearings(
     result = solve(site, directions, claps, heard.rate_hz)
 
     print("spot  claps  error before  error now")
-    for index, errors_deg in enumerate(zip(*result[2:], strict=True)):
-        print("{:4}  {:5}  {:11.1f}°  {:8.1f}°".format(index + 1, len(claps[index]), *errors_deg))
+    rows = zip(claps, result.errors_before_deg, result.errors_deg, strict=True)
+    for number, (at_spot, before_deg, now_deg) in enumerate(rows, 1):
+        print(f"{number:4}  {len(at_spot):5}  {before_deg:11.1f}°  {now_deg:8.1f}°")
     summary = "; ".join(
         [
             "heading {heading_deg}°, tilt {tilt_deg}°, roll {roll_deg}°".format(**result.values),
@@ -77,7 +80,7 @@ def calibrate_level(
     dba: bool = True,
 ) -> str:
     """Set `full_scale_db_spl`, record the mixer's gain if live, and return a summary."""
-    device = load_site(site_file).sensor.device
+    values: dict[str, object] = {}
     if recording:
         with _hear(site_file, recording) as heard:
             level_dbfs = steady_dbfs(*heard, dba=dba)
@@ -89,14 +92,13 @@ def calibrate_level(
             while reading_db is None:  # the noise may still be playing
                 typed = re.match(r"\s*\d+([.,]\d+)?", ask("What did the meter read, in dBA?"))
                 reading_db = float(typed[0].replace(",", ".")) if typed else None
+        mixer = Mixer(import_alsaaudio(), load_site(site_file).sensor.device)
+        values["mixer"] = mixer.gains() or None
     if reading_db is None or not METER_RANGE_DB[0] <= reading_db <= METER_RANGE_DB[1]:
         raise EarshotError("the meter's reading must be from {} to {} dB".format(*METER_RANGE_DB))
 
-    full_scale_db_spl = round(reading_db - level_dbfs, 1)
-    values: dict[str, object] = {"full_scale_db_spl": full_scale_db_spl}
-    gains = {} if recording else Mixer(import_alsaaudio(), device).gains()
-    if not recording:
-        values["mixer"] = gains or None
+    values["full_scale_db_spl"] = full_scale_db_spl = round(reading_db - level_dbfs, 1)
+    gains = values.get("mixer")
     gain = f"mixer gain {gains}" if gains else "no mixer gain was read, so leave the gain as it is"
     return _save(site_file, values, f"full scale {full_scale_db_spl} dB SPL; {gain}")
 
@@ -127,21 +129,14 @@ def _claps_from_one_spot(heard: Heard) -> list[Clap]:
     raise EarshotError(f"no {CLAPS} claps from one spot in {CLAPS_WITHIN_S} s: see `earshot check`")
 
 
-@contextmanager
-def _contacts_held_off(site_file: Path) -> Iterator[None]:
+def _contacts_held_off(site_file: Path) -> AbstractContextManager[None]:
     client = Client(site_file)
-    if client.running():
-        with client.calibrating():
-            yield
-    else:
-        yield
+    return client.calibrating() if client.running() else nullcontext()
 
 
 def _save(site_file: Path, values: Mapping[str, object], summary: str) -> str:
-    edit_site(site_file, ("sensor",), values)
-    print(*summary.split("; "), f"Saved in {site_file}.", sep="\n")
-    if (client := Client(site_file)).running():
-        client.reload_site()
+    print(*summary.split("; "), sep="\n")
+    save(site_file, ("sensor",), values)
     return summary
 
 

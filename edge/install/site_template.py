@@ -27,10 +27,10 @@ commissioned = false  # alarm contacts off and FAULT signalled, until `earshot c
 
 [relay]  # docs/wiring.md has the circuit
 {pins}
-# active_low = true  # for a relay board that a low pin energises
+# active_low = true  # if a low pin energises a relay; fit pull-ups, or each boot signals ALARM
 
 [rules]
-# time_zone = "Europe/London"
+# time_zone = "Europe/London"  # opening hours need it
 # opening_hours = ["Mon-Fri 09:00-17:30"]
 
 # [[camera]]  # one of these for each camera

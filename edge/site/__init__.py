@@ -1,5 +1,6 @@
 """The site file: one TOML document that describes a box and its room."""
 
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -49,6 +50,10 @@ class Site(Section):
             if self._is_outside(camera.position_m, OUTSIDE_M):
                 raise ValueError(f"`position_m` of {camera.name} is far outside `room.size_m`")
 
+    def local(self, moment: datetime) -> datetime:
+        """As the site's wall clock reads it."""
+        return moment.astimezone(self.rules.zone())
+
     def _is_outside(self, position_m: Point | None, margin_m: float) -> bool:
         spans = zip(position_m or (), self.room.size_m or (), strict=False)
         return any(not -margin_m <= along_m <= side_m + margin_m for along_m, side_m in spans)
@@ -60,6 +65,8 @@ def load_site(path: Path) -> Site:
         if path.stat().st_size > MOST_BYTES:
             raise EarshotError(f"{path}: over 1 MB, so it is no site file")
         return parse_site(path.read_text("utf-8-sig"), path)
+    except FileNotFoundError as error:
+        raise EarshotError(f"{path}: no such site file; `earshot init` writes one") from error
     except OSError as error:
         raise EarshotError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -8,7 +8,6 @@ import numpy as np
 from edge.errors import EarshotError
 from edge.journal.entries import Entry
 from edge.journal.reader import Reader
-from edge.journal.times import local
 from edge.records import Event
 from edge.site import Site
 from edge.view.dossier import Dossier
@@ -28,13 +27,13 @@ def from_journal(site: Site, start: datetime, end: datetime) -> Dossier:
     reader, duration_s = Reader(site), (end - start).total_seconds()
     first_hour_s = -(local_s(start, site) % 3600)
     offsets = _offsets(site, start, np.arange(first_hour_s, duration_s, 1800).tolist())
-    dated = local(start, site).date() != local(end - timedelta(microseconds=1), site).date()
+    dated = site.local(start).date() != site.local(end - timedelta(microseconds=1)).date()
     # Across a change of the clocks an hour may come twice.
     form = "%Y-%m-%d " * dated + "%H:%M:%S.{ms:03}" + " %Z" * (len(offsets) > 1)
     dossier = Dossier(
         site=site,
         title=site.name,
-        subtitle=" to ".join(f"{local(time, site):%Y-%m-%d %H:%M:%S %Z}" for time in (start, end)),
+        subtitle=" to ".join(f"{site.local(time):%Y-%m-%d %H:%M:%S %Z}" for time in (start, end)),
         levels=[Trace(MINUTE_STEP_S)],
         threshold=Trace(MINUTE_STEP_S),
         peak_valley=Trace(MINUTE_STEP_S),
@@ -65,7 +64,7 @@ def _offsets(site: Site, start: datetime, times_s: list[float]) -> list[tuple[fl
 
 def _describe(site: Site, form: str, entry: Event, at_s: float) -> Item:
     assert isinstance(entry, Entry)
-    time = local(entry.time, site)
+    time = site.local(entry.time)
     remarks = [f"{done.output}: {done.action}" for done in entry.outcomes]
     remarks += [MARKS[entry.mark], f"event {entry.name}" * entry.alarm]
     when = time.strftime(form.format(ms=time.microsecond // 1000))
@@ -113,7 +112,7 @@ def _add_minutes(dossier: Dossier, reader: Reader, start: datetime, end: datetim
 def _add_notes(dossier: Dossier, reader: Reader, start: datetime, end: datetime) -> None:
     notes = reader.notes(start, end)
     for note in notes:
-        when = f"{local(note.time, dossier.site):%Y-%m-%d %H:%M:%S}"
+        when = f"{dossier.site.local(note.time):%Y-%m-%d %H:%M:%S}"
         lost = f" ({length(note.lost_s)} lost)" if note.lost_s else ""
         dossier.log.append((when, sentence(f"{note.kind}: {note.text}{lost}")))
     for kind in ("fault", "gap"):

@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from edge.journal.times import local
 from edge.listen.status import Status
 from edge.records import Event
 from edge.site import Site
@@ -47,8 +46,8 @@ def snapshot(site: Site, status: Status) -> dict[str, object]:
 
 
 def _item(event: Event, site: Site, status: Status) -> Item:
-    time = local(_time_of(event, status), site)
-    today = time.date() == local(status.time, site).date()
+    time = site.local(_time_of(event, status))
+    today = time.date() == site.local(status.time).date()
     when = f"{time:%H:%M:%S}" if today else f"{time:%Y-%m-%d %H:%M:%S}"
     done = [
         f"{each.output}: {each.action}" for each in status.outcomes if each.event_id == event.id

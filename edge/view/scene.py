@@ -125,7 +125,7 @@ def length(seconds: float) -> str:
 
 def local_s(time: datetime, site: Site) -> float:
     """Seconds from 1970 to what the site's wall clock reads, whatever zone a browser is in."""
-    offset = time.astimezone(site.rules.zone()).utcoffset()
+    offset = site.local(time).utcoffset()
     return time.timestamp() + (offset.total_seconds() if offset else 0)
 
 

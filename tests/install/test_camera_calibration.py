@@ -3,7 +3,6 @@ import types
 import pytest
 
 from edge.cli import main
-from edge.install import camera_calibration
 from edge.site import load_site
 from tests.rigs.camera_hall import RIGHT, Bench, pan_tilt_deg
 from tests.rigs.quirky_camera import PASSWORD, quirky_camera
@@ -79,7 +78,7 @@ def test_a_running_listener_is_told_once_the_fit_is_saved(calibrate, site_file, 
     listener = types.SimpleNamespace(
         running=lambda: True, reload_site=lambda: loaded.append(load_site(site_file))
     )
-    monkeypatch.setattr(camera_calibration, "Client", lambda path: listener)
+    monkeypatch.setattr("edge.install.saving.Client", lambda path: listener)
     calibrate(*SPOTS, LAST_SPOT)
     assert loaded[0].cameras[0].tilt_range_deg == pytest.approx((15, -90))
 

@@ -73,6 +73,7 @@ def test_a_sound_site_passes_and_no_relay_moves(check, tmp_path):
             "clock",
             "battery clock",
         ),
+        ({"text": SITE + '[rules]\nopening_hours = ["Mon 9:00-17:00"]'}, "clock", "time_zone"),
     ],
 )
 def test_each_failure_is_named_with_its_remedy(check, changes, part, advice):

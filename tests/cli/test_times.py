@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.cli.times import parse_duration_s, parse_time
 from edge.errors import EarshotError
-from edge.journal.times import parse_duration_s, parse_time
 from tests.rigs.journal import NOON
 
 LONDON = ZoneInfo("Europe/London")

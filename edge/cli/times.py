@@ -40,12 +40,8 @@ def span(arguments: Namespace, site: Site) -> tuple[datetime | None, datetime | 
     if arguments.day and start == end:
         raise EarshotError(f"--day takes a date such as 2027-03-05, not {arguments.day!r}")
     if start and end and end <= start:
-        raise EarshotError(f"--to ({local(end, site)}) is not after --from ({local(start, site)})")
+        raise EarshotError(f"--to ({site.local(end)}) is not after --from ({site.local(start)})")
     return start, end
-
-
-def local(moment: datetime, site: Site) -> datetime:
-    return moment.astimezone(site.rules.zone())
 
 
 def parse_duration_s(text: str) -> float:
