@@ -2,7 +2,7 @@ import os
 import random
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
@@ -95,15 +95,18 @@ def test_no_flipped_bit_keeps_the_listener_from_starting_or_gives_a_traceback(bo
         store.write(
             [event(1, 1), Note(NOON, "set", "gap", "x"), Minute(NOON, "set", 1, 1, 1, 1, 1)]
         )
-    whole, rng = box.path.read_bytes(), random.Random(0)
+    whole, rng, complaints = box.path.read_bytes(), random.Random(0), []
     for at in rng.sample([at for at, byte in enumerate(whole) if byte], 500):
         box.path.write_bytes(
             whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
         )
         box.reader.last_time()
         for search in (box.names, box.notes, box.reader.minutes, box.reader.clips):
-            with suppress(EarshotError):
+            try:
                 search()
+            except EarshotError as error:
+                complaints.append(str(error))
+    assert sum("the journal is damaged" in said for said in complaints) > 0.9 * len(complaints) > 0
 
 
 @pytest.mark.parametrize("spoilt", [b"helf INTEGER", b"held INT\xc5GER \xa0(", b"held INTEGER,,"])
