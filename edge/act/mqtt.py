@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 20  # the broker sends the last will after one and a half of these
 IDLE_S = 5.0  # a ping may be this late
+MACHINE_ID = Path("/etc/machine-id")
 MOST_WAITING = 1000  # messages; an event is usually two
 
 
@@ -43,7 +45,7 @@ class Broker:
         self._unacknowledged: dict[int, int] = {}  # event ids, by message id
         self._retained = discovery(self.topic, site_name) if mqtt.home_assistant else {}
         # The same identity after a restart, or the old connection's will would follow `online`.
-        identity = hashlib.sha256(f"{socket.gethostname()} {self.topic}".encode()).hexdigest()
+        identity = hashlib.sha256(f"{_machine()} {self.topic}".encode()).hexdigest()
         self._client = client = _client(mqtt, f"earshot{identity[:16]}")
         self._worker = Worker("mqtt", self._work)
         client.will_set(self._availability, b"offline", qos=1, retain=True)
@@ -183,6 +185,13 @@ def _advice(cause: object) -> str:
     if isinstance(cause, BaseException):
         return f"cannot connect ({cause}); check `mqtt.host`, `mqtt.port` and `mqtt.tls`"
     return f"login refused ({cause}); check `mqtt.username` and `mqtt.password_file`"
+
+
+def _machine() -> str:
+    """Boxes flashed from one image share a host name, and would throw each other off the broker."""
+    with suppress(OSError):
+        return MACHINE_ID.read_text().strip() or socket.gethostname()
+    return socket.gethostname()
 
 
 def _slug(name: str) -> str:

@@ -98,6 +98,16 @@ def test_the_queue_is_bounded_and_counts_what_it_drops(monkeypatch):
         assert (broker.dropped, broker.faults()) == (15, [])
 
 
+def test_boxes_with_one_host_name_have_identities_of_their_own_that_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "MACHINE_ID", tmp_path / "machine-id")
+    identities = []
+    for machine in "aba":
+        module.MACHINE_ID.write_text(32 * machine)
+        with connect(free_port()) as broker:
+            identities.append(broker._client._client_id)
+    assert identities[0] == identities[2] != identities[1]
+
+
 def test_nothing_is_subscribed_to(server):
     with server.watching() as seen, connect(server.port) as broker:
         received = []
