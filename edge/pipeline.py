@@ -17,6 +17,7 @@ from edge.records import ANALYSIS_RATE_HZ, Event, Label, Levels, Samples
 from edge.site import Site
 
 RING_S = 4  # a second of new samples, the longest look, and the background before its onset
+METERED_S = 11  # levels can be left uncollected for this long
 LONGEST_WAIT = ANALYSIS_RATE_HZ // 4
 LEVEL_SPAN = ANALYSIS_RATE_HZ // 8
 
@@ -26,13 +27,16 @@ class Pipeline:
 
     `rate_hz` is a multiple of 16 kHz. Every method returns, or takes effect, at once: an event
     comes out when it is decided, again if it is upgraded, and a last time with its `end_s`.
+    `raw` is an empty ring of `RING_S` or more whole seconds, for whoever else wants the frames.
     """
 
-    def __init__(self, site: Site, model: Recogniser, *, rate_hz: int, channels: int) -> None:
+    def __init__(
+        self, site: Site, model: Recogniser, *, rate_hz: int, channels: int, raw: Ring | None = None
+    ) -> None:
         self.health = SensorHealth(site.sensor, rate_hz=rate_hz, channels=channels)
         self._rate_hz = rate_hz
-        self._raw = Ring(RING_S * rate_hz, channels)
-        self._pressure = Ring(RING_S * ANALYSIS_RATE_HZ, 1)
+        self._raw = raw or Ring(RING_S * rate_hz, channels)
+        self._pressure = Ring((METERED_S + 1) * ANALYSIS_RATE_HZ, 1)
         self._downmix = Downmix(rate_hz)
         self._detector = Detector()
         self._locator = Locator(site, rate_hz=rate_hz, channels=channels)
@@ -78,13 +82,14 @@ class Pipeline:
 
     def finish(self) -> list[Event]:
         """End the stream, and with it every open event."""
+        updates = self._decide(self._detector.hear(self._pressure), self._pressure.written)
         self._next_look = math.inf
-        return self._tracker.finish(self._pressure.written)
+        return updates + self._tracker.finish(self._pressure.written)
 
     def levels(self) -> list[Levels]:
-        """The 125 ms spans completed since the last call, of the last three seconds at most."""
+        """The 125 ms spans completed since the last call, of the last `METERED_S` at most."""
         whole = self._pressure.written // LEVEL_SPAN * LEVEL_SPAN
-        start = max(self._metered, whole - (RING_S - 1) * ANALYSIS_RATE_HZ)
+        start = max(self._metered, whole - METERED_S * ANALYSIS_RATE_HZ)
         spans = self._pressure.read(start, whole).reshape(-1, LEVEL_SPAN)
         self._metered = whole
         thresholds = self._detector.threshold_dbfs, self._detector.peak_valley_threshold_db
@@ -100,9 +105,12 @@ class Pipeline:
         if now == self._pressure.written:
             return []
         self._downmix.follow(self._raw, self._locator.pressure_weights, self._pressure, now)
+        whole_second = not now % ANALYSIS_RATE_HZ
+        if not (whole_second or self._next_look <= now or self._detector.stirs(self._pressure)):
+            return []
         marks = self._detector.hear(self._pressure)
         updates = self._decide(marks, now) if marks or self._next_look <= now else []
-        if not now % ANALYSIS_RATE_HZ:
+        if whole_second:
             self._each_second(now)
         return updates
 

@@ -226,14 +226,38 @@ def test_levels_come_every_125_ms():
     assert [span.level_dbfs for span in levels] == pytest.approx([-20] * 16, abs=0.2)
 
 
-def test_a_reader_that_waits_for_the_frames_wanted_delays_no_alarm(holdup):
-    samples, events = holdup
-    pipeline, at, reads, late_s = Pipeline(SITE, MODEL, rate_hz=RATE, channels=4), 0, 0, {}
+def as_listening(samples, site=SITE):
+    """How late each alarm is, and how many reads it takes."""
+    pipeline, at, reads, late_s = Pipeline(site, MODEL, rate_hz=RATE, channels=4), 0, 0, {}
     while at < len(samples):
         block = samples[at : at + pipeline.frames_wanted()]
         at, reads = at + len(block), reads + 1
         for event in pipeline.process(block):
             if event.alarm:
                 late_s.setdefault(event.id, at / RATE - event.decided_s)
+    return late_s, reads
+
+
+def test_a_reader_that_waits_for_the_frames_wanted_delays_no_alarm(holdup):
+    samples, events = holdup
+    late_s, reads = as_listening(samples)
     assert late_s == {event.id: 0 for event in events if event.alarm} != {}
     assert reads < 10 * len(samples) / RATE
+
+
+@pytest.mark.parametrize(("make", "prompt_db_spl"), [(sounds.gunshot, 0), (sounds.scream, 62)])
+def test_only_a_scream_that_is_no_louder_than_the_room_can_be_late(make, prompt_db_spl):
+    site = replace(SITE, sensor=replace(SITE.sensor, full_scale_db_spl=170.0))  # faint ones alarm
+    late_s = {}
+    for db_spl in range(42, 90, 4):  # at 62 dB it arrives 2 dB over the room
+        delays_s, _ = as_listening(in_hall(5, (3.05, at(make, db_spl), DOOR)), site)
+        late_s[db_spl] = max(delays_s.values(), default=None)
+    assert (late_s[42], late_s[86]) == (None, 0)
+    assert all(not late or (db_spl < prompt_db_spl and late < 1) for db_spl, late in late_s.items())
+
+
+def test_a_tone_too_faint_to_stir_the_detector_is_not_lost_at_the_end_of_the_stream():
+    samples = np.random.default_rng(0).normal(0, 1e-3, (round(3.95 * RATE), 1)).astype(np.float32)
+    samples[round(3.1 * RATE) :, 0] += 5e-4 * np.sin(np.arange(round(0.85 * RATE)) * 0.2)
+    [event] = events_of(samples, site=Site())
+    assert event.start_s == pytest.approx(3.1, abs=0.1)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from edge.capture.alsa import Capture
-from edge.capture.files import Recording
 from edge.capture.source import Gap
 from edge.errors import EarshotError
 from edge.records import Samples
@@ -25,7 +24,7 @@ BREAKING_UP = "the audio keeps breaking up: check the sensor's cable, and the bo
 class SensorFeed:
     """The sensor, opened again and again for as long as it is missing.
 
-    One thread reads. Any may ask for `deafness` and `faults`.
+    One thread reads. Any may ask for `deafness`, `waited_s` and `faults`.
     """
 
     def __init__(
@@ -61,8 +60,12 @@ class SensorFeed:
 
     def deafness(self) -> str | None:
         """Why nothing is heard. The reader itself may hang, in a driver or a model."""
-        stalled = self._monotonic() - self._asked_at_s > STALL_S
+        stalled = self.waited_s() > STALL_S
         return self._problem or ("the sensor has stalled: no samples" if stalled else None)
+
+    def waited_s(self) -> float:
+        """Since the last read began."""
+        return max(self._monotonic() - self._asked_at_s, 0.0)
 
     def faults(self) -> list[str]:
         """What is wrong with that which is heard."""
@@ -92,6 +95,8 @@ class Replay:
     """A recording, delivered as a sensor would deliver it. `read` raises EOFError at its end."""
 
     def __init__(self, path: Path) -> None:
+        from edge.capture.files import Recording
+
         self.recording = Recording(path)
         self.rate_hz, self.channels = self.recording.rate_hz, self.recording.channels
         self.close = self.recording.close
@@ -113,6 +118,9 @@ class Replay:
 
     def deafness(self) -> None:
         return None
+
+    def waited_s(self) -> float:
+        return 0.0
 
     def faults(self) -> list[str]:
         return []

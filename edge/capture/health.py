@@ -57,6 +57,10 @@ class SensorHealth:
             if 0 not in failed:
                 self._muffling.judge(vitals.middle[0], vitals.treble[0])
 
+        if failed or self._order.pressure or self._muffling.muffled or self._failure or self.faults:
+            self._describe(failed)
+
+    def _describe(self, failed: dict[int, str]) -> None:
         used, pressure = self._used.tolist(), self._order.pressure
         self.misordered = pressure != 0 and not failed
         self.faults = list(failed.values())

@@ -4,6 +4,8 @@ import numpy as np
 
 from edge.records import Samples
 
+BEFORE_START = 2**17  # frames that may be asked for; filling a long ring would slow the start
+
 
 class Ring:
     """Frames addressed by their count from the start of the stream. `samples` wraps round."""
@@ -23,7 +25,7 @@ class Ring:
             self.samples[: len(block) - fits] = block[fits:]
         if not self.written and len(block):
             # The time before the stream holds its first frame, so that a DC offset is no step.
-            self.samples[len(block) :] = block[0]
+            self.samples[len(block) :][-BEFORE_START:] = block[0]
         self.written += len(block)
 
     def read(self, start: int, stop: int) -> Samples:

@@ -17,6 +17,7 @@ HOPS_PER_FRAME = FRAME // HOP
 ADAPTATION_S = 600
 LEVEL_MARGIN_DB = 10.0
 PEAK_VALLEY_MARGIN_DB = 3.0  # twice the typical value
+STIR_MARGIN_DB = 6.0  # steady noise seldom reaches it
 SILENCE_DBFS = -110.0
 
 # The level is watched over the whole spectrum and in three bands, because a sound that the
@@ -60,6 +61,8 @@ _STATE = np.dtype(
     [
         ("inputs", "f8", 2),
         ("outputs", "f8", (_BANDS, 2)),
+        ("hops_measured", "i8"),
+        ("levels_db", "f8", (HOPS_PER_S, _BANDS)),  # kept until they are judged
         ("recent_db", "f8", (RISE_HOPS, _BANDS)),
         ("peak_db", "f8", _BANDS),
         ("loudest_db", "f8", _BANDS),
@@ -110,7 +113,14 @@ class Detector:
 
     def splice(self) -> None:
         """Samples were lost just ahead: the click where the ends meet is no sound."""
-        self._splice_hop = self.heard // HOP
+        self._splice_hop = int(self._state["hops_measured"][0])
+
+    def stirs(self, pressure: Ring) -> bool:
+        """Whether to `hear` at once. If not that can wait, until the next whole second at most.
+
+        Only a sound that is found by its tone alone, and lifts no band's level, goes unnoticed.
+        """
+        return _stirs(pressure.samples, pressure.written // HOP, self._splice_hop, self._state)
 
     def hear(self, pressure: Ring) -> list[Mark]:
         """Catch up with the whole hops in the ring. If it wraps, its length is of whole frames."""
@@ -122,16 +132,29 @@ class Detector:
 
 
 @njit(cache=True, nogil=True)
+def _stirs(ring: Samples, stop_hop: int, splice_hop: int, states: np.ndarray) -> bool:
+    state = states[0]
+    stirs = state.open or state.hops_learnt < WARM_UP_HOPS
+    while state.hops_measured < stop_hop:
+        levels_db = state.levels_db[state.hops_measured % HOPS_PER_S]
+        _measure_next(ring.reshape(-1), splice_hop, state)
+        for band in range(_BANDS):
+            stirs |= levels_db[band] > state.background_db[band] + STIR_MARGIN_DB
+    return stirs
+
+
+@njit(cache=True, nogil=True)
 def _watch(
     ring: Samples, first_hop: int, stop_hop: int, splice_hop: int, states: np.ndarray
 ) -> list[tuple[int, int, int, float]]:
     state, samples, marks = states[0], ring.reshape(-1), []
     # numba's cache watches only this file: change it, too, after changing `measure_frames`.
     frames = measure_frames(samples, first_hop // HOPS_PER_FRAME, stop_hop // HOPS_PER_FRAME)
-    levels_db = np.empty(_BANDS)
     for hop in range(first_hop, stop_hop):
-        _measure(samples[hop * HOP % len(samples) :], state, levels_db)
-        if hop < splice_hop + SPLICE_HOPS:
+        if hop == state.hops_measured:
+            _measure_next(samples, splice_hop, state)
+        levels_db = state.levels_db[hop % HOPS_PER_S]
+        if np.isnan(levels_db[0]):
             continue
         background_dbfs = state.background_db[0]
         loud, rising, swelling = _judge_levels(levels_db, hop, state)
@@ -170,8 +193,13 @@ def _watch(
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _measure(samples: Samples, state: np.record, levels_db: np.ndarray) -> None:
-    """Each band's level over one hop. The four are written out so that they stay in registers."""
+def _measure_next(ring: Samples, splice_hop: int, state: np.record) -> None:
+    """Each band's level over one hop, or NaN at a splice.
+
+    The four are written out so that they stay in registers.
+    """
+    hop, state.hops_measured = state.hops_measured, state.hops_measured + 1
+    samples, levels_db = ring[hop * HOP % len(ring) :], state.levels_db[hop % HOPS_PER_S]
     last, earlier = state.inputs[0], state.inputs[1]
     outputs = state.outputs
     a, b = (outputs[0, 0], outputs[0, 1], 0.0), (outputs[1, 0], outputs[1, 1], 0.0)
@@ -187,6 +215,8 @@ def _measure(samples: Samples, state: np.record, levels_db: np.ndarray) -> None:
         outputs[band, 0], outputs[band, 1] = output, previous
         power = _FILTERS[band, 0] ** 2 * energy / HOP
         levels_db[band] = 10 / np.log(10) * np.log(power + 10 ** (SILENCE_DBFS / 10))
+        if hop < splice_hop + SPLICE_HOPS:
+            levels_db[band] = np.nan
 
 
 @njit(inline="always")

@@ -1,4 +1,4 @@
-"""Audio worth keeping. The audio thread copies it to a tape; another takes it to the disk."""
+"""Audio worth keeping. A thread takes it from the tape to the disk."""
 
 import math
 import threading
@@ -7,16 +7,15 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import get_args
 
-import numpy as np
-
 from edge.errors import EarshotError
 from edge.journal.entries import AFTER_S, BEFORE_S, Clip, ClipKind, Clock, Note
 from edge.journal.take import Span, Take
 from edge.journal.tape import Tape
-from edge.records import Event, Samples
+from edge.records import Event
 from edge.site.journal import Journal
 
-SLACK_S = 6  # for the decision's delay, and for a card that stalls
+SLACK_S = 8  # for the decision's delay, and for a card that stalls
+WRITE_EVERY_S = 2.0  # the most that a power cut costs of an incident
 STALL_S = 5.0  # with no samples for this long, seal the file: the sensor may have been torn off
 LONGEST_DAY_S = 24 * 3600
 FLAC_SHARE = 0.56  # of the plain size, for a room at -70 dBFS
@@ -36,32 +35,17 @@ class Recorder:
         channels: int,
     ) -> None:
         self._incidents, self._clock, self._rate_hz = settings.keep_incident_audio, clock, rate_hz
-        self._tape = Tape(SLACK_S + BEFORE_S * self._incidents, rate_hz, channels)
+        self.tape = Tape(SLACK_S + BEFORE_S * self._incidents, rate_hz, channels)
         self._takes = {
-            kind: Take(kind, settings, clock, save, self._tape, run) for kind in get_args(ClipKind)
+            kind: Take(kind, settings, clock, save, self.tape, run) for kind in get_args(ClipKind)
         }
         self._requests: deque[tuple[ClipKind, Span]] = deque(maxlen=256)
         self._day_stop = 0
         self._closing = False
-        self._between_blocks = threading.Lock()
+        self._turn = threading.Lock()
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
-
-    def hear(self, block: Samples) -> None:
-        """Take a second at most."""
-        with self._between_blocks:
-            if self._incidents or self._tape.written < self._day_stop:
-                self._tape.write(block)
-            else:
-                self._tape.written += len(block)
-
-    def skip(self, frames: int) -> None:
-        silent = min(max(frames, 0), self._tape.frames)  # a video's sound may also run ahead
-        second = np.zeros((self._rate_hz, self._tape.channels), np.float32)
-        for start in range(0, silent, self._rate_hz):
-            self.hear(second[: silent - start])
-        self._tape.written += frames - silent
 
     def keep_incident(self, alarm: Event) -> None:
         if self._incidents and alarm.time:
@@ -79,15 +63,15 @@ class Recorder:
                 f"there is room for about {max(0, fits_s) / 3600:.1f} hours of audio; record for "
                 "less, free some of the disk, or raise `journal.audio_max_mib`"
             )
-        with self._between_blocks:
-            start = self._tape.written
+        with self._turn:
+            start = self.tape.written
             self._day_stop = start + round(duration_s * self._rate_hz)
             origin = self._clock.now() - timedelta(seconds=start / self._rate_hz)
             self._ask("day", Span(start, self._day_stop, origin, self._clock.state))
 
     @property
     def day_left_s(self) -> float:
-        return max(0, self._day_stop - self._tape.written) / self._rate_hz
+        return max(0, self._day_stop - self.tape.written) / self._rate_hz
 
     def is_cramped(self) -> bool:
         return self._incidents and self._takes["incident"].room_s() < BEFORE_S + AFTER_S
@@ -104,10 +88,10 @@ class Recorder:
     def _work(self) -> None:
         takes, heard, heard_at_s, closing = self._takes.values(), 0, 0.0, False
         while not closing:
-            self._wake.wait(0.5 if any(take.rolling for take in takes) else None)
+            self._wake.wait(WRITE_EVERY_S if any(take.rolling for take in takes) else None)
             self._wake.clear()
             # Count first: a request that comes later cannot concern the frames before it.
-            closing, written = self._closing, self._tape.written
+            closing, written = self._closing, self.tape.written
             while self._requests:
                 kind, span = self._requests.popleft()
                 self._takes[kind].cover(span)
@@ -116,6 +100,6 @@ class Recorder:
             stalled = self._clock.monotonic() - heard_at_s > STALL_S
             for take in takes:
                 take.catch_up(heard, seal=closing or stalled)
-            with self._between_blocks:
+            with self._turn:
                 if not (self._takes["day"].rolling or self._requests):  # it ended, or it failed
                     self._day_stop = 0

@@ -11,11 +11,10 @@ from edge.errors import EarshotError
 from edge.journal.entries import AFTER_S, BEFORE_S, Clip, ClipKind, Clock, Note
 from edge.journal.retention import NAME_TIME, NO_ROOM, room_bytes, sealed
 from edge.journal.tape import Tape
+from edge.journal.wav import SAMPLE_BYTES, Wav
 from edge.site.journal import Journal
 
 FILE_S = 300
-COPIES_PER_S = 8
-SAMPLE_BYTES = 3
 # A WAV file that a power cut ends is still good. FLAC is half the size.
 SUFFIXES = {"incident": "wav", "day": "flac"}
 LEFT_FOR_INCIDENTS_S = {"incident": 0, "day": 900}
@@ -64,8 +63,13 @@ class Take:
 
     def catch_up(self, heard: int, *, seal: bool) -> None:
         try:
+            room_s = 0.0
             while self._at < (stop := min(self._stop, heard)):
-                self._copy(min(stop, self._at + self._rate_hz // COPIES_PER_S))
+                if room_s < 2 and (room_s := self.room_s()) < 2:
+                    raise EarshotError(NO_ROOM)
+                into_second = self._file.frames % self._rate_hz if self._file else 0
+                self._copy(min(stop, self._at + self._rate_hz - into_second))
+                room_s -= 1
             if self._file and (seal or not self.rolling):
                 self._seal()
             elif self._file and self.kind == "incident":
@@ -88,13 +92,9 @@ class Take:
                 self._seal()
             self._at = resume
             return
-        stop = self._at + len(block)
-        new_second = stop // self._rate_hz > self._at // self._rate_hz
-        if (new_second or not self._file) and self.room_s() < 2:
-            raise EarshotError(NO_ROOM)
         self._file = self._file or self._open()
         self._file.write(block)
-        self._at = stop
+        self._at += len(block)
         if self._file.frames >= FILE_S * self._rate_hz:
             self._seal()
 
@@ -106,7 +106,9 @@ class Take:
         name = f"{self.kind}-{start:{NAME_TIME}}-{self.run}-{self._at}.{SUFFIXES[self.kind]}"
         path = self.settings.audio_folder / name
         path.touch(exist_ok=False)  # libsndfile would not say why it could not
-        file = soundfile.SoundFile(path, "w", self._rate_hz, self.tape.channels, "PCM_24")
+        form = self._rate_hz, self.tape.channels
+        flac = self.kind == "day"
+        file = soundfile.SoundFile(path, "w", *form, "PCM_24") if flac else Wav(path, *form)
         length_s = min(FILE_S, self._stop / self._rate_hz - start_s)
         self._clip = Clip(
             file=name,

@@ -1,56 +1,49 @@
-"""The last seconds of the sensor's channels in 24 bits, as the files will hold them."""
+"""The last seconds of the sensor's channels."""
 
 import numpy as np
-from numba import njit, types
-from numpy.typing import NDArray
 
+from edge.capture.ring import Ring
 from edge.records import Samples
-
-FULL_SCALE = np.float32(2**23)
 
 
 class Tape:
-    """A ring in three quarters of the memory that floats would take, and none until it is written.
+    """The ring that the pipeline fills, read from another thread, with silence for lost frames.
 
-    Frames are addressed by their count from the start of the stream.
+    Frames are addressed by their count from the start of the stream, lost ones included.
     """
 
     def __init__(self, seconds: int, rate_hz: int, channels: int) -> None:
         self.rate_hz, self.channels = rate_hz, channels
-        self.frames, self.written = seconds * rate_hz, 0
-        self._low = np.zeros(self.frames * channels, np.uint16)
-        self._high = np.zeros(self.frames * channels, np.int8)
+        self.ring = Ring(seconds * rate_hz, channels)
+        self._safe = (seconds - 1) * rate_hz  # the second before these may be half overwritten
+        self._gaps = [(0, 0)]  # where in the ring, and the frames lost up to there
+
+    @property
+    def written(self) -> int:
+        return self._gaps[-1][1] + self.ring.written
 
     @property
     def oldest(self) -> int:
-        """The second before this frame may be half overwritten."""
-        return self.written - self.frames + self.rate_hz
+        return self.ring.written - self._safe + max(lost for _, lost in self._recent_gaps())
 
-    def write(self, block: Samples) -> None:
-        """Append a block no longer than the tape."""
-        at = self.written % self.frames * self.channels
-        _split(block.ravel(), self._low, self._high, at)
-        self.written += len(block)
+    def skip(self, frames: int) -> None:
+        """Negative if a video's sound has run ahead."""
+        earlier = [gap for gap in self._recent_gaps() if gap[0] < self.ring.written]
+        self._gaps = [*earlier, (self.ring.written, self._gaps[-1][1] + frames)]
 
-    def read(self, start: int, stop: int) -> NDArray[np.int32]:
-        """A copy at the scale of 32 bits, which ends early where the ring wraps."""
-        first = start % self.frames * self.channels
-        at = slice(first, first + (stop - start) * self.channels)
-        whole = self._high[at].astype(np.int32) << 16 | self._low[at]
-        return (whole << 8).reshape(-1, self.channels)
+    def read(self, start: int, stop: int) -> Samples:
+        """A copy, which ends early at a gap's edges and where the ring wraps."""
+        samples, until = self.ring.samples, self.ring.written
+        for where, lost in reversed(self._gaps):
+            if where + lost <= start < until + lost:
+                at = (start - lost) % len(samples)
+                return samples[at : at + min(stop, until + lost) - start].copy()
+            if start < where + lost:
+                stop = min(stop, where + lost)
+            until = where
+        return np.zeros((stop - start, self.channels), np.float32)
 
-
-@njit(
-    (types.Array(types.float32, 1, "C", True), types.uint16[::1], types.int8[::1], types.intp),
-    cache=True,
-    nogil=True,
-    fastmath=True,
-)
-def _split(samples: Samples, low: NDArray[np.uint16], high: NDArray[np.int8], at: int) -> None:
-    top, fits = FULL_SCALE - np.float32(1), len(low) - at
-    for part, start in ((samples[:fits], at), (samples[fits:], 0)):
-        lows, highs = low[start:], high[start:]
-        for index in range(min(len(part), len(lows))):
-            whole = np.int32(min(max(part[index] * FULL_SCALE, -FULL_SCALE), top))
-            lows[index] = whole & 0xFFFF
-            highs[index] = whole >> 16
+    def _recent_gaps(self) -> list[tuple[int, int]]:
+        """From the last one before what the ring holds."""
+        gaps, first = self._gaps, self.ring.written - len(self.ring.samples)
+        return gaps[sum(where <= first for where, _ in gaps[1:]) :]

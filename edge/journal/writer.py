@@ -45,8 +45,7 @@ class JournalWriter:
         self._recorder = Recorder(
             settings, clock, self._put_now, run=run, rate_hz=rate_hz, channels=channels
         )
-        # These two take all that the pipeline gets, in the same order.
-        self.audio, self.skip = self._recorder.hear, self._recorder.skip
+        self.tape = self._recorder.tape  # its ring is for the pipeline to fill
         self.levels = self._meter.add
         self._cramped = False
         self._store: Store | None = None

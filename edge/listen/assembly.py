@@ -8,7 +8,6 @@ from pathlib import Path
 
 from edge.act.pins import claim_pins
 from edge.act.printer import Printer
-from edge.analysis import site_for
 from edge.capture.alsa import import_alsaaudio
 from edge.capture.feeds import Replay, SensorFeed
 from edge.errors import EarshotError
@@ -46,6 +45,8 @@ def open_listener(
     with closing(claim_pins(site.relay)) as pins:
         replay = Replay(recording) if recording else None
         if replay:
+            from edge.analysis import site_for
+
             site = site_for(replay.recording, site)
         else:
             import_alsaaudio()  # no amount of retrying would mend this

@@ -21,11 +21,12 @@ from edge.listen.outputs import Outputs
 from edge.listen.status import Status, TapFormat
 from edge.listen.taps import Taps
 from edge.listen.warm_up import warm_up
-from edge.pipeline import Pipeline
+from edge.pipeline import METERED_S, Pipeline
 from edge.records import Event
 from edge.site import Site
 
-BUSY_S, RESTING_S = 0.5, 2.0  # between keeps; with the feed's STALL_S, deafness shows within 5 s
+BUSY_S = 0.5  # between keeps, while something is being timed
+DEAF_S = 4.5  # a read that hangs is found this long after it began, at most
 REOPEN_S = 30
 
 
@@ -55,19 +56,19 @@ class Listener:
         self.taps = Taps(TapFormat(feed.rate_hz, feed.channels))
         form = {"rate_hz": feed.rate_hz, "channels": feed.channels}
         warm_up(site, model, **form)
-        self._pipeline = Pipeline(site, model, **form)
         self.arming = Arming(
             site, pins, clock, state_folder, replay=replay, live_contacts=live_contacts
         )
         self.outputs = Outputs(site, clock, run=self.run, printer=printer, **form)
         self.contacts = Contacts(site.relay, pins, self.outputs.report, clock.monotonic)
         self._simulated = pins.simulated and bool(wired(site.relay))
-        self._journal = self.outputs.journal
+        self._journal = journal = self.outputs.journal
+        self._pipeline = Pipeline(site, model, raw=journal.tape.ring if journal else None, **form)
         self._open_events: dict[int, Event] = {}
         self._judging = model
-        self._frames = self._next_second = self._reopen_due = self._gaps = 0
+        self._frames = self._meter_due = self._reopen_due = self._gaps = 0
         self._herald = Herald(self.outputs, clock)
-        self._keeping = threading.Lock()
+        self._keeping, self._metering = threading.Lock(), threading.Lock()
         self.outputs.note("start", f"earshot {__version__}, model {model.name}")
         self.keep()
 
@@ -86,14 +87,15 @@ class Listener:
             self._pipeline.use_model(self._judging)
         if updates := self._pipeline.process(block):
             self._act(updates)
-        if self._journal:
-            self._journal.audio(block)
         if self.taps.open:
             self.taps.offer(block)
         self._frames += len(block)
-        if self._frames >= self._next_second:
-            self._each_second()
-        return bool(updates or self._pipeline.health.faults) or self.turns == 1
+        if self._frames >= self._meter_due:
+            self._meter_due = self._frames + (METERED_S - 1) * self.feed.rate_hz
+            self._meter()
+        if faults := self._pipeline.health.faults:
+            self._reopen_if_misordered()
+        return bool(updates or faults) or self.turns == 1
 
     def finish(self) -> None:
         """Decide and end every open event."""
@@ -118,9 +120,12 @@ class Listener:
             )
             self._herald.tell(self._health)
             timed = arming.modes or any(self.contacts.signalling.values())
-            return BUSY_S if timed or self.site.relay.panel_pin is not None else RESTING_S
+            if timed or self.site.relay.panel_pin is not None:
+                return BUSY_S
+            return max(DEAF_S - self.feed.waited_s(), BUSY_S)
 
     def status(self) -> Status:
+        self._meter()
         events, outcomes, levels = self.outputs.recent.snapshot()
         return Status(
             site=self.site.name,
@@ -173,24 +178,25 @@ class Listener:
         return event
 
     def _skip(self, frames: int) -> None:
-        self._pipeline.skip(frames)
+        with self._metering:
+            self._pipeline.skip(frames)
         if self._journal:
-            self._journal.skip(frames)
+            self._journal.tape.skip(frames)
         if (lost_s := frames / self.feed.rate_hz) > 0:  # a video's sound may also run ahead
             self._gaps += 1
             if self._journal:
                 self._journal.note("gap", f"{lost_s:.2f} s of audio were lost", lost_s=lost_s)
 
     def _meter(self) -> None:
-        if levels := self._pipeline.levels():
+        """Seldom, unless someone is asking for the status."""
+        with self._metering:
+            levels = self._pipeline.levels()
             self.outputs.recent.add_levels(levels)
             if self._journal:
                 self._journal.levels(levels)
 
-    def _each_second(self) -> None:
-        self._next_second = self._frames + self.feed.rate_hz
-        self._meter()
-        # Some drivers start with their channels rotated, and start aright another time.
+    def _reopen_if_misordered(self) -> None:
+        """Some drivers start with their channels rotated, and start aright another time."""
         due = self._frames >= self._reopen_due and not self._open_events
         if due and self._pipeline.health.misordered:
             self._reopen_due = self._frames + REOPEN_S * self.feed.rate_hz

@@ -66,6 +66,8 @@ class Service:
             listener = session.enter_context(self._listening(self._site))
             while reload := self._keep(listener):
                 session.close()
+                del listener
+                gc.collect()  # or its rings would stay beside the next one's
                 notify("WATCHDOG=1")
                 listener = self._reopen(session, reload)
             notify("STOPPING=1")
@@ -105,7 +107,6 @@ class Service:
     @contextmanager
     def _listening(self, site: Site) -> Iterator[Listener]:
         with self._open(site) as (listener, models):
-            gc.collect()
             gc.freeze()  # a full collection over numba's objects would hold up an alarm
             ending = threading.Event()
             audio = threading.Thread(target=self._hear, args=[listener, ending], daemon=True)

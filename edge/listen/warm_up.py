@@ -10,11 +10,12 @@ from edge.site import Site
 def warm_up(site: Site, model: Recogniser, *, rate_hz: int, channels: int) -> None:
     """Play a quiet room and then a bang to a pipeline that is thrown away."""
     rng = np.random.default_rng(0)
-    scene = 1e-3 * rng.standard_normal((4 * rate_hz, channels), np.float32)
+    scene = 3.5e-3 * (rng.random((4 * rate_hz, channels), np.float32) - 0.5)
     time_s = np.arange(rate_hz, dtype=np.float32) / rate_hz
     bang = 0.1 * rng.standard_normal(rate_hz, np.float32) * np.exp(-6 * time_s)
     scene[-rate_hz:] += bang[:, None]
     pipeline = Pipeline(site, model, rate_hz=rate_hz, channels=channels)
-    pipeline.process(scene)
+    for block in np.split(scene, [rate_hz // 2]):  # part of a second takes a kernel of its own
+        pipeline.process(block)
     pipeline.finish()
     pipeline.levels()

@@ -9,7 +9,7 @@ RATE = 16_000
 
 class Ear:
     def __init__(self):
-        self.detector, self._ring = Detector(), Ring(2 * RATE, 1)
+        self.detector, self.ring = Detector(), Ring(2 * RATE, 1)
         self._rng = np.random.default_rng(0)
 
     def hear(self, seconds, dbfs, tone=0.0):
@@ -18,8 +18,8 @@ class Ear:
         for start in range(0, round(seconds * RATE), RATE):
             frames = min(RATE, round(seconds * RATE) - start)
             noise = 10 ** (dbfs / 20) * self._rng.standard_normal(frames, np.float32)
-            self._ring.write((noise + tone * np.sin(np.arange(frames) * np.pi / 8))[:, None])
-            marks += self.detector.hear(self._ring)
+            self.ring.write((noise + tone * np.sin(np.arange(frames) * np.pi / 8))[:, None])
+            marks += self.detector.hear(self.ring)
         return [m.at / RATE for m in marks if m.change in (Change.BEGINS, Change.RISES) and m.at]
 
 
@@ -63,3 +63,13 @@ def test_a_bang_during_another_sound_has_an_onset_of_its_own():
     ear = Ear()
     ear.hear(2, -70)
     assert ear.hear(1, -40) + ear.hear(0.05, -25) == [2, 3]
+
+
+def test_the_room_does_not_stir_it_but_a_sound_well_short_of_its_threshold_does():
+    ear, rng, stirred = Ear(), np.random.default_rng(1), []
+    ear.hear(3, -60)
+    for dbfs in (-60, -60, -60, -54):
+        ear.ring.write(10 ** (dbfs / 20) * rng.standard_normal((2880, 1), np.float32))
+        stirred.append(ear.detector.stirs(ear.ring))
+    assert stirred == [False, False, False, True]
+    assert ear.detector.hear(ear.ring) == []

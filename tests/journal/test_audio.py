@@ -1,17 +1,20 @@
 import hashlib
 import os
 import shutil
-import tracemalloc
+from contextlib import closing
 from datetime import timedelta
 
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.adaptation import harmless_audio
 from edge.journal.tape import Tape
+from edge.journal.wav import Wav
 from tests.rigs.journal import NOON, Box, event, ramp, wait_for
 
 
@@ -50,12 +53,27 @@ def test_an_incident_is_kept_exactly_from_30_s_before_to_60_s_after(opted_in):
     assert clip.start == NOON + timedelta(seconds=20) == clip.expires - timedelta(days=30)
 
 
-def test_the_tape_keeps_24_bits_and_clips_at_full_scale():
-    tape = Tape(1, 5, 1)
-    tape.write(np.float32([[0], [0]]))
-    tape.write(np.float32([[1], [-1], [7], [-(2**-23)], [0.5 + 2**-23]]))
-    kept = np.vstack([tape.read(2, 7), tape.read(5, 7)]).ravel() >> 8
+def test_a_wav_keeps_24_bits_clips_at_full_scale_and_is_whole_before_it_is_closed(tmp_path):
+    with closing(Wav(tmp_path / "a.wav", 8000, 1)) as wav:
+        wav.write(np.float32([[1], [-1]]))
+        wav.write(np.float32([[7], [-(2**-23)], [0.5 + 2**-23]]))
+        wav.flush()
+        kept = soundfile.read(tmp_path / "a.wav", dtype="int32")[0] >> 8
     assert kept.tolist() == [2**23 - 1, -(2**23), 2**23 - 1, -1, 2**22 + 1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 10), st.integers(-15, 60)), max_size=20))
+def test_the_tape_reads_back_as_the_stream_with_silence_for_gaps(heard_and_lost):
+    tape, stream = Tape(4, 10, 1), []
+    for heard, lost in heard_and_lost:
+        tape.ring.write(block := np.float32(1 + tape.ring.written + np.arange(heard))[:, None])
+        stream += block.ravel().tolist()
+        tape.skip(lost := max(lost, -len(stream)))
+        stream = (stream + [0] * lost)[: len(stream) + lost]
+    start, read = max(tape.oldest, 0), []
+    while start + len(read) < tape.written:
+        read += tape.read(start + len(read), tape.written).ravel().tolist()
+    assert (tape.written, read) == (len(stream), stream[start:])
 
 
 def test_later_alarms_draw_an_incident_out_and_nothing_is_kept_twice(opted_in):
@@ -67,7 +85,7 @@ def test_later_alarms_draw_an_incident_out_and_nothing_is_kept_twice(opted_in):
 def test_lost_frames_are_silence_so_that_times_stay_true(opted_in):
     with opted_in.start() as writer:
         opted_in.hear(10)
-        writer.skip(100_000)
+        writer.tape.skip(100_000)
         opted_in.clock.elapsed_s += 100
         opted_in.hear(115, event(1, 112))
     [clip] = opted_in.reader.clips()
@@ -241,18 +259,6 @@ def test_a_day_can_be_stopped_and_has_a_limit(box):
         writer.record(0)
         box.hear(20)
     assert spans(box) == [(0, 10)]
-
-
-def test_the_audio_thread_allocates_no_audio(opted_in):
-    block = ramp(0, 1)
-    with opted_in.start() as writer:
-        wait_for(lambda: writer._checker and writer._busy_since is None)
-        tracemalloc.start()
-        for _ in range(1000):
-            writer.audio(block)
-        kept_bytes, _ = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-    assert kept_bytes < block.nbytes
 
 
 def test_adaptation_gets_the_day_and_false_alarms_but_nothing_true_or_unmarked(opted_in):

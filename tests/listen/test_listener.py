@@ -257,7 +257,7 @@ def test_chatter_does_not_push_an_alarm_out_of_the_status(bench):
 
 def test_it_rests_between_keeps_only_while_nothing_needs_timing(bench):
     box = bench()
-    assert (box.listener.hear(), box.listener.keep()) == (False, 2)
+    assert (box.listener.hear(), box.listener.keep()) == (False, pytest.approx(4.4))
     box.sensor.play("gunshot")
     assert any(box.listener.hear() for _ in range(3))
     assert box.listener.keep() == 0.5

@@ -100,7 +100,7 @@ class Box:
         recorder = self.writer._recorder
         for second in range(self.clock.elapsed_s, until_s):
             self.clock.elapsed_s += 1
-            self.writer.audio(ramp(second, second + 1))
+            self.writer.tape.ring.write(ramp(second, second + 1))
             for each in events:
                 if int(each.start_s) == second:
                     self.writer.publish(each)
