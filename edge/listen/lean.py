@@ -1,34 +1,20 @@
-"""What keeps the listening process small and quick to start."""
+"""What keeps the listening process small."""
 
 import ctypes
 import mmap
 import re
 from pathlib import Path
-from typing import Any
-
-from numba.core.caching import Cache
-from numba.core.runtime import rtsys
 
 M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
 COMPILER_CODE = re.compile(rb"^(\w+)-(\w+) r-xp .*libllvmlite", re.MULTILINE)
 
 
 def keep_lean() -> None:
-    """Call it before any kernel loads."""
+    """Call it before any thread starts."""
     # glibc gives each thread a heap of its own, and holds on to large blocks once one is freed.
     libc = ctypes.CDLL(None)
     libc.mallopt(M_ARENA_MAX, 1)
     libc.mallopt(M_MMAP_THRESHOLD, 2**20)
-    Cache.load_overload = _load_kernel  # type: ignore[method-assign]
-
-
-def _load_kernel(cache: Any, signature: object, context: object) -> object:
-    """numba's own first sets up the whole compiler: a fifth of the start, and 8 MiB.
-
-    If the kernel is not cached, the compiler sets itself up.
-    """
-    rtsys.initialize(context)
-    return cache._load_overload(signature, context)
 
 
 def shed_start_up() -> None:
