@@ -40,7 +40,7 @@ def compare(name: str, costs_s: np.ndarray) -> None:
     print(
         f"{name}: {ours:.2f} ms/s against the peer's {peer:.2f}, both over a floor of"
         f" {1000 * costs_s[:, 2].mean():.2f}: {ours / peer:.2f} × the peer"
-        f" ({ratios.min():.2f} to {ratios.max():.2f} in {len(ratios)} rounds)",
+        f" (by round: {', '.join(f'{ratio:.2f}' for ratio in ratios)})",
         flush=True,
     )
 

@@ -264,6 +264,18 @@ def test_it_rests_between_keeps_only_while_nothing_needs_timing(bench):
     assert bench(RELAY + "panel_pin = 23").listener.keep() == 0.5
 
 
+@pytest.mark.parametrize("heard_s", [0, 1, 1.9, 2.1, 3, 4.3])
+def test_keeps_that_come_when_due_find_a_hung_read_within_five_seconds(bench, heard_s):
+    box = bench()
+    due_s, hung_s = box.time.elapsed_s + box.listener.keep(), box.time.elapsed_s + heard_s
+    while box.time.elapsed_s < hung_s:
+        box.listener.hear()
+    while box.high("fault"):
+        box.time.elapsed_s = due_s
+        due_s += box.listener.keep()
+    assert 2 < box.time.elapsed_s - hung_s < 4.6
+
+
 def test_a_sensor_that_falls_silent_asks_for_a_keep_within_five_seconds(bench):
     box = bench()
     box.sensor.gain, began_s = 0, box.time.elapsed_s

@@ -16,7 +16,7 @@ from tools.alarm_latency import first_frame_s, working
 from tools.timing.peer import RATE_HZ
 
 ROUND_S = 90  # two sounds
-SETTLE_S = 40  # until the incident audio's ring has been round once
+SETTLE_S = 40  # until the ring has been round once
 
 
 def live_costs(day: Path, rounds: int, yamnet: Path, folder: Path) -> tuple[np.ndarray, float]:
