@@ -1,5 +1,6 @@
 """One look at one sound: its bearing, its level and the model's verdict."""
 
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
 QUIETEST_ROOM_DBFS = -105.0
 STEADY_POWER_RATIO = 3.0
+QUIETEST_CLIPPED_PEAK = 0.03  # one full-scale sample on one of four capsules leaves twice this
 
 
 class Recogniser(Protocol):
@@ -49,8 +51,7 @@ class RingExaminer:
         self._novelty = Novelty()
 
     def looks(self) -> list[int]:
-        """In order, and in whole hops, whatever the bundle says."""
-        return sorted(HOP * round(look_s * ANALYSIS_RATE_HZ / HOP) for look_s in self.model.looks_s)
+        return _in_whole_hops(*self.model.looks_s)
 
     def peak(self, start: int, stop: int) -> float:
         return float(np.abs(self._pressure.read(start, stop)).max(initial=0))
@@ -67,10 +68,8 @@ class RingExaminer:
             self._downmix.restart()
             beam = self._downmix.read(self._raw, weights, start, stop)
         powers = loudness.hop_powers(pressure[LEAD:])
-        frames = self._raw.read(mark.at * step, stop * step)
         in_air = True  # if not, its level is no evidence
-        if clipped := _clips(frames) and _clips(frames[:, self._locator.used_channels]):
-            channel = frames[:, np.abs(self._locator.pressure_weights).argmax()]
+        if (channel := self._clipped_channel(mark.at, stop)) is not None:
             powers = powers * loudness.power_lost_to_clipping(channel, len(powers))
             in_air = not loudness.is_static(channel, step * ANALYSIS_RATE_HZ)
         level_dbfs = loudness.loudest_dbfs(powers)
@@ -78,11 +77,25 @@ class RingExaminer:
         in_a_room = in_air and mark.at > ROOM_HEARD and mark.background_dbfs > QUIETEST_ROOM_DBFS
         background_dbfs = mark.background_dbfs if in_a_room else None
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, source)
-        steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
-        return Finding(sound, self.model.judge(sound), self.model.name, clipped, steady)
+        steady = bool(len(powers) * powers.max() < STEADY_POWER_RATIO * powers.sum())
+        return Finding(sound, self.model.judge(sound), self.model.name, channel is not None, steady)
 
     def is_unusual(self, finding: Finding) -> bool:
         return self._novelty.is_unusual(finding.sound)
+
+    def _clipped_channel(self, start: int, stop: int) -> Samples | None:
+        """The raw channel that gives most of the pressure, if any that is in use clipped."""
+        if self.peak(start, stop) < QUIETEST_CLIPPED_PEAK:
+            return None
+        frames = self._raw.read(start * self._downmix.step, stop * self._downmix.step)
+        if not (_clips(frames) and _clips(frames[:, self._locator.used_channels])):
+            return None
+        return frames[:, np.abs(self._locator.pressure_weights).argmax()]
+
+
+@cache
+def _in_whole_hops(*times_s: float) -> list[int]:
+    return sorted(HOP * round(time_s * ANALYSIS_RATE_HZ / HOP) for time_s in times_s)
 
 
 def _clips(frames: Samples) -> bool:

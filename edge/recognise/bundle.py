@@ -42,6 +42,9 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     weights_sha256: str = ""
     known_answer: list[float] = []  # the logits for `model.test_sound()`
 
+    def thresholds_for(self, *, calibrated: bool) -> dict[Label, float]:
+        return self.thresholds | self.calibrated_thresholds if calibrated else self.thresholds
+
 
 class Bundle(Struct, frozen=True):
     manifest: Manifest

@@ -19,15 +19,11 @@ from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Label, Samples, Sou
 ANSWER_TOLERANCE = 0.2  # logits; each CPU's 8-bit kernels round in their own way
 
 
-class Model:
-    """Judges sounds. One thread at a time may use it."""
+class Network:
+    """The weights in LiteRT, which takes about as long to change its input's shape as to run."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self.manifest = manifest = bundle.manifest
-        self.name = f"{manifest.name} {manifest.version}"
-        self.looks_s = manifest.looks_s
-        self._interpreter = Interpreter(model_content=bundle.weights, num_threads=1)
+    def __init__(self, weights: bytes) -> None:
+        self._interpreter = Interpreter(model_content=weights, num_threads=1)
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._shape: tuple[int, ...] = ()
@@ -43,11 +39,30 @@ class Model:
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._output).ravel()
 
+
+class Model:
+    """Judges sounds. One thread at a time may use it."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.manifest = manifest = bundle.manifest
+        self.name = f"{manifest.name} {manifest.version}"
+        self.looks_s = manifest.looks_s
+        # Most looks are first looks, so those have a copy whose shape seldom changes.
+        self._first, self._later = Network(bundle.weights), Network(bundle.weights)
+
+    def logits(self, sound: Sound) -> Samples:
+        """The network's answer, which owes nothing to the level."""
+        network = self._first if _heard_s(sound) <= min(self.looks_s) else self._later
+        return network.logits(self.manifest.frontend.features(sound))
+
     def judge(self, sound: Sound) -> Verdict:
         manifest = self.manifest
-        logits = self.logits(manifest.frontend.features(sound)) + level_evidence(manifest, sound)
-        odds = np.exp(logits - logits.max())
-        scores = dict(zip(manifest.labels, (odds / odds.sum()).tolist(), strict=True))
+        logits = (self.logits(sound) + level_evidence(manifest, sound)).tolist()
+        top = max(logits)
+        odds = [math.exp(logit - top) for logit in logits]
+        total = sum(odds)
+        scores = {label: each / total for label, each in zip(manifest.labels, odds, strict=True)}
         label = max(scores, key=scores.__getitem__)
         # Shouts and glass turn a camera, so a doubtful one takes the likeliest everyday name.
         if label in NOTABLE - THREATS:
@@ -82,16 +97,18 @@ def level_evidence(manifest: Manifest, sound: Sound) -> np.ndarray:
 
 
 def threshold(manifest: Manifest, label: Label, sound: Sound) -> float:
-    usual = manifest.thresholds.get(label, 0.0)
-    if sound.source_db_spl is not None:
-        usual = manifest.calibrated_thresholds.get(label, usual)
+    usual = manifest.thresholds_for(calibrated=sound.source_db_spl is not None).get(label, 0.0)
     raised = usual * math.exp(caution(manifest, label, sound))
     return raised / (raised + 1 - usual)
 
 
 def caution(manifest: Manifest, label: Label, sound: Sound) -> float:
     """The log-odds by which a label must pass its threshold, after so little of the sound."""
-    return _read(manifest.caution.get(label), (len(sound.beam) - sound.onset) / ANALYSIS_RATE_HZ)
+    return _read(manifest.caution.get(label), _heard_s(sound))
+
+
+def _heard_s(sound: Sound) -> float:
+    return (len(sound.beam) - sound.onset) / ANALYSIS_RATE_HZ
 
 
 def _read(curve: Curve | None, measure: float) -> float:
@@ -115,13 +132,9 @@ def test_sound() -> Sound:
     return Sound(pressure, pressure, onset, -19.0, -60.0, None)
 
 
-def _answer(model: Model) -> Samples:
-    return model.logits(model.manifest.frontend.features(test_sound()))
-
-
 def seal(manifest: Manifest, weights: bytes) -> Bundle:
     """A bundle with its checksum and known answer filled in."""
-    answer = _answer(Model(Bundle(manifest, weights))).tolist()
+    answer = Model(Bundle(manifest, weights)).logits(test_sound()).tolist()
     digest = hashlib.sha256(weights).hexdigest()
     return Bundle(replace(manifest, weights_sha256=digest, known_answer=answer), weights)
 
@@ -131,7 +144,7 @@ def load_model(name_or_path: str | Path = DEFAULT) -> Model:
     bundle = read_bundle(name_or_path)
     try:
         model = Model(bundle)
-        answer = _answer(model)
+        answer = model.logits(test_sound())
     except (ValueError, RuntimeError, IndexError) as error:
         raise EarshotError(f"{name_or_path}: the model does not run ({error})") from error
     expected = bundle.manifest.known_answer

@@ -50,8 +50,7 @@ def from_recording(
         *recording.notes,
     ]
     dossier.caveats = [sentence(caveat) for caveat in caveats if caveat]
-    calibrated = heard_by.sensor.full_scale_db_spl is not None
-    thresholds = model.thresholds | (model.calibrated_thresholds if calibrated else {})
+    thresholds = model.thresholds_for(calibrated=heard_by.sensor.full_scale_db_spl is not None)
     needed = ", ".join(f"{label} {score:.3f}" for label, score in thresholds.items())
     dossier.facts = [
         ("Recording", f"{recording.path.name}, {recording.path.stat().st_size:,} bytes"),

@@ -13,5 +13,5 @@ def test_a_unit_lowers_one_logit_only_while_it_fires(bias, change):
     unit = np.append(np.zeros(ending.inputs([sound]).shape[1]), bias)
     ending.subtract(1, unit[None], gain=0.5)
     child = models.Model(Bundle(parent.manifest, ending.packed()))
-    moved = child.logits(parent.manifest.frontend.features(sound)) - parent.manifest.known_answer
+    moved = child.logits(sound) - parent.manifest.known_answer
     assert moved == pytest.approx([0, change, *[0] * 7], abs=models.ANSWER_TOLERANCE)

@@ -8,8 +8,7 @@ from scipy.stats import norm
 
 from edge.errors import EarshotError
 from edge.pipeline import Pipeline
-from edge.recognise.bundle import Bundle, read_bundle
-from edge.recognise.model import Model, load_model
+from edge.recognise.model import Model, Network, load_model
 from edge.records import Sound
 from edge.simulate import sounds
 from edge.site import Site
@@ -43,10 +42,6 @@ def blobs(rng, centres, count):
     return rng.normal(np.repeat(centres, count, axis=0)).astype(np.float32)
 
 
-def running(weights):
-    return Model(Bundle(read_bundle().manifest, weights))
-
-
 def write_corpus(folder, count, rng):
     for label, make in MAKERS.items():
         (folder / label).mkdir()
@@ -60,7 +55,7 @@ def test_the_exported_machines_score_as_the_trainer_does(rng):
     machines, unheard = Machines(blobs(rng, centres, 40), classes), blobs(rng, centres, 40)
     machines.calibrate(unheard, classes)
     unheard[0] *= 100
-    exported = running(machines.export())
+    exported = Network(machines.export())
     logits = np.array([exported.logits(row) for row in unheard])
     assert logits == pytest.approx(machines.logits(unheard), rel=1e-3, abs=1e-3)
     assert np.mean(logits.argmax(axis=1) == classes) > 0.85
@@ -70,7 +65,7 @@ def test_the_exported_mixtures_score_as_the_trainer_does(rng):
     centres = rng.normal(0, 3, (4, 3, 33))
     shots = [(f"gun {n}", blobs(rng, centres[n], 16)) for n in (1, 2, 3) for _ in range(10)]
     detector = fit_detector([blobs(rng, centres[0], 200)], shots)
-    exported = running(detector.export(gain=0.5, prior=-2))
+    exported = Network(detector.export(gain=0.5, prior=-2))
     for kind, length in [(0, 48), (1, 1), (2, 7), (3, 48)]:
         window = blobs(rng, centres[kind], 16)[:length]
         ratio = detector.log_ratio(window)

@@ -8,8 +8,8 @@ import pytest
 import soundfile
 
 from edge.errors import EarshotError
-from edge.recognise.bundle import Bundle, read_bundle
-from edge.recognise.model import Model, load_model
+from edge.recognise.model import Network as Exported
+from edge.recognise.model import load_model
 from edge.records import Sound
 from edge.simulate import sounds
 from tools.training.corpus import REQUIRED, Clip
@@ -27,7 +27,7 @@ def test_the_exported_network_scores_as_the_trainer_does(hops):
     network, features = Network(12), torch.randn(8, 100, 64, 3) - 2
     for _ in range(30):  # settles the batch statistics
         network(features)
-    exported = Model(Bundle(read_bundle().manifest, network.eval().export(temperature=2)))
+    exported = Exported(network.eval().export(temperature=2))
     expected = network(features[:1])[0, hops // 4 - 1, :9].detach().numpy() / 2
     assert exported.logits(features[0, :hops].numpy()) == pytest.approx(expected, abs=0.01)
     assert expected.std() > 0.03

@@ -14,7 +14,7 @@ from edge.capture.health import SensorHealth
 from edge.detect.detector import Detector
 from edge.locate import Locator
 from edge.pipeline import Pipeline
-from edge.recognise.model import Model
+from edge.recognise.model import Model, Network
 from edge.recognise.novelty import Novelty
 from edge.site import load_site
 
@@ -24,8 +24,8 @@ STAGES = {
     "sensor health": (SensorHealth, "inspect"),
     "detect": (Detector, "hear"),
     "locate": (Locator, "locate"),
-    "features": (Model, "judge"),
-    "network": (Model, "logits"),
+    "features": (Model, "logits"),
+    "network": (Network, "logits"),
     "novelty": (Novelty, "is_unusual"),
     "rings, levels and decisions": (Pipeline, "process"),
 }

@@ -24,9 +24,7 @@ class Ending:
         graph.outputs = outputs
 
     def inputs(self, sounds: Iterable[Sound]) -> Vector:
-        return np.array(
-            [self._body.logits(self._body.manifest.frontend.features(s)) for s in sounds]
-        )
+        return np.array([self._body.logits(sound) for sound in sounds])
 
     def logits(self, inputs: Vector) -> Vector:
         summary = np.maximum(inputs @ self._summary[:, :-1].T + self._summary[:, -1], 0)
