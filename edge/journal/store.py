@@ -30,7 +30,7 @@ EXPENDABLE = (
 class Store:
     """One thread may use it. Errors are SQLite's own, or EarshotError for a file it refuses."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, run: str = "") -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self.database = database = sqlite3.connect(path, timeout=2)
@@ -42,8 +42,11 @@ class Store:
             database.execute("PRAGMA cache_size = -256")  # KiB; it is full within the first hours
             migrate(database)
             # The sitting and the stream's own time put events in order, whatever the clock does.
+            # A run that opens the file again, after a full disk, goes on with its sitting.
             [(self._sitting,)] = database.execute(
-                "SELECT 1 + coalesce((SELECT sitting FROM events ORDER BY rowid DESC), 0)"
+                "SELECT coalesce("
+                "(SELECT sitting + (name NOT GLOB ?) FROM events ORDER BY rowid DESC), 1)",
+                [f"{run}-*"],
             )
             self._file = path.stat()
         except BaseException:

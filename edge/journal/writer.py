@@ -162,7 +162,7 @@ class JournalWriter:
             log.error("%s", text)
             self.note("journal", text)
             self._damage = None
-        self._store = self._store or Store(self._settings.path)
+        self._store = self._store or Store(self._settings.path, self._run)
         if not self._checker:
             self._checker = threading.Thread(target=self._check, args=[self._store], daemon=True)
             self._checker.start()

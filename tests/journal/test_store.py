@@ -117,3 +117,10 @@ def test_a_journal_whose_schema_is_spoilt_is_set_aside(box, spoilt):
         wait_for(box.path.with_name("events.db.damaged-1").exists)
         writer.publish(event(1, 1, run="bb"))
     assert (box.names(), writer.faults()) == (["bb-1"], [])
+
+
+def test_events_stay_in_order_when_a_run_has_to_open_the_file_again(box):
+    for run, number, start_s in [("bb", 1, 9), ("aa", 2, 5), ("aa", 1, 2)]:
+        with closing(Store(box.path, run)) as store:
+            store.write([event(number, start_s, run=run)])
+    assert box.names() == ["bb-1", "aa-1", "aa-2"]
