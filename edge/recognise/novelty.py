@@ -1,71 +1,96 @@
 """Flags a loud sound unlike anything that the site has heard."""
 
+import math
+
 import numpy as np
 
-from edge.recognise.spectra import MEL_BANDS, analysis_of
+from edge.recognise.spectra import FLOOR, HIGH_HZ, LOW_HZ, MEL_BANDS, frames_of
+from edge.recognise.spectrogram import mel_bank
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
 
-MEMORY = 4096  # sounds: some days of a bank
+MEMORY = 4096  # loud sounds: some days of a bank
 ENOUGH_HEARD = 40
-NEIGHBOURS = 3  # a sound heard this often is familiar
-LOUD_DB = 20.0  # over the background
-# Unfamiliar is this many times further from the rest than nine in ten of the site's sounds are.
-USUAL_SHARE, MARGIN = 0.9, 1.5
+NEIGHBOURS = 3  # the same sound heard this often is familiar
+LOUD_DB = 15.0  # over the background
+# Unusual is this many times stranger than 19 in 20 of the site's familiar sounds were.
+USUAL_SHARE, MARGIN = 0.95, 1.35
+SPARE_RANKS = 3  # a short history understates how strange its sounds can be
 LEAST_DISTANCE_DB = 5.0  # however alike the site's sounds, one moved across the room is not new
+DOUBT = 0.7  # of the limit: an unusual sound vouches only for close repeats of itself
 
-FRAME, LONGEST = 512, ANALYSIS_RATE_HZ // 2
-TONAL_BANDS, TONAL_BINS = 6, 36
-ENVELOPE_RANKS = np.array([0.1, 0.3, 0.5, 0.7])
-SIZE = MEL_BANDS + TONAL_BANDS + len(ENVELOPE_RANKS) + 1
+FRAME, SPANS, SPAN_FRAMES = 512, 9, 3  # nine spans of 96 ms
+WINDOW = np.hanning(FRAME).astype(np.float32)
+BINS_HZ = np.fft.rfftfreq(FRAME, 1 / ANALYSIS_RATE_HZ)
+BANK = mel_bank(BINS_HZ, MEL_BANDS, LOW_HZ, HIGH_HZ).astype(np.float32)
+TONAL_BINS, TONAL_BANDS, STEADY_BANDS = slice(2, 222), 3, 4
+SIZE = MEL_BANDS + TONAL_BANDS + STEADY_BANDS + 2
 
 
 class Novelty:
-    """The site's normal sound is its latest events. It owes nothing to the recogniser."""
+    """The site's normal sound is its latest loud events. It owes nothing to the recogniser."""
 
     def __init__(self) -> None:
         self._sketches = np.zeros((MEMORY, SIZE), np.float32)
-        self._squares = np.zeros(MEMORY, np.float32)
-        self._nearest_db = np.zeros((MEMORY, NEIGHBOURS), np.float32)  # ascending, for each sound
-        self._heard = 0
+        self._squares = np.zeros(MEMORY, np.float32)  # of each sketch's length and its doubt
+        self._strangeness = np.zeros(MEMORY, np.float32)  # of the familiar sounds alone
+        self._heard = self._familiar = 0
 
     def is_unusual(self, sound: Sound) -> bool:
         """Judge one event's sound, and learn from it."""
-        sketch, known = _sketch(sound), min(self._heard, MEMORY)
-        squares = self._squares[:known] - 2 * (self._sketches[:known] @ sketch) + sketch @ sketch
-        distances_db = np.sqrt(np.maximum(squares, 0))
-        nearest_db = np.sort(np.append(distances_db, [np.inf] * NEIGHBOURS))[:NEIGHBOURS]
-        unusual = known >= ENOUGH_HEARD and _is_loud(sound) and nearest_db[-1] > self._limit(known)
-
-        # The new sound may be the company that an older one lacked.
-        closer = np.flatnonzero(distances_db < self._nearest_db[:known, -1])
-        self._nearest_db[closer, -1] = distances_db[closer]
-        self._nearest_db[closer] = np.sort(self._nearest_db[closer])
-        oldest = self._heard % MEMORY
-        self._sketches[oldest], self._squares[oldest] = sketch, sketch @ sketch
-        self._nearest_db[oldest] = nearest_db
+        if not _is_loud(sound):
+            return False
+        sketch, weight = _sketch(sound)
+        distance_db = self._distance_db(sketch)
+        limit_db = max(self._most_strangeness() / weight, LEAST_DISTANCE_DB)
+        unusual = distance_db > limit_db
+        doubt_db = DOUBT * limit_db if unusual else 0
+        self._sketches[self._heard % MEMORY] = sketch
+        self._squares[self._heard % MEMORY] = sketch @ sketch + doubt_db**2
         self._heard += 1
-        return bool(unusual)
+        if not unusual:
+            self._strangeness[self._familiar % MEMORY] = weight * distance_db
+            self._familiar += 1
+        return unusual
 
-    def _limit(self, known: int) -> float:
-        usual_db = np.sort(self._nearest_db[:known, -1])[int(USUAL_SHARE * known)]
-        return max(MARGIN * usual_db, LEAST_DISTANCE_DB)
+    def _distance_db(self, sketch: Samples) -> float:
+        if self._heard < NEIGHBOURS:
+            return 0.0
+        squares = self._squares[: self._heard] - self._sketches[: self._heard] @ (2 * sketch)
+        squares.partition(NEIGHBOURS - 1)
+        return math.sqrt(max(squares[NEIGHBOURS - 1] + sketch @ sketch, 0))
+
+    def _most_strangeness(self) -> float:
+        if self._heard < ENOUGH_HEARD:
+            return math.inf
+        usual = self._strangeness[: self._familiar]
+        rank = min(int(USUAL_SHARE * len(usual)) + SPARE_RANKS, len(usual) - 1)
+        return MARGIN * float(np.partition(usual, rank)[rank])
 
 
 def _is_loud(sound: Sound) -> bool:
-    """After this many events, an unknown background is digital silence."""
+    """Once enough has been heard to judge, an unknown background is digital silence."""
     return sound.background_dbfs is None or sound.level_dbfs >= sound.background_dbfs + LOUD_DB
 
 
-def _sketch(sound: Sound) -> Samples:
-    """Spectral shape, tonality, envelope and level, in decibels weighted to a like importance."""
-    analysis = analysis_of(FRAME)
-    powers = analysis.powers(sound.beam[sound.onset :][:LONGEST])
-    spectrum, envelope = powers.mean(axis=0), np.sort(powers.sum(axis=1))
-    shape_db = analysis.bands_db(spectrum)
+def _sketch(sound: Sound) -> tuple[Samples, float]:
+    """Spectral shape, tonality, steadiness, persistence and level; and what a difference weighs.
+
+    No two knocks or clicks are alike, and an odd one means little. A sound that goes on counts for
+    up to ten times as much.
+    """
+    frames = frames_of(sound.beam[sound.onset - FRAME // 2 :], FRAME)[::2][: SPANS * SPAN_FRAMES]
+    powers = np.abs(np.fft.rfft(frames * WINDOW)) ** 2 + FLOOR
+    bands = powers @ BANK
+    shape_db = 10 * np.log10(bands.sum(axis=0))
     shape_db = np.maximum(shape_db, shape_db.max() - 40)
-    bands = spectrum[: TONAL_BANDS * TONAL_BINS].reshape(TONAL_BANDS, -1)
-    tonality_db = 10 * (np.log10(bands.mean(axis=1)) - np.log10(bands).mean(axis=1))
-    ranked = envelope[(ENVELOPE_RANKS * len(envelope)).astype(int)]
-    envelope_db = 10 * np.log10(ranked / envelope[-1] + 1e-3)
-    parts = [0.2 * (shape_db - shape_db.mean()), 0.8 * tonality_db, 0.25 * envelope_db]
-    return np.concatenate([*parts, [0.3 * sound.level_dbfs]], dtype=np.float32)
+    # Averaged in decibels, a held tone stands out and the ring of a knock does not.
+    held_db = 10 * np.log10(powers[:, TONAL_BINS]).mean(axis=0)
+    peaks_db = np.abs(held_db[2:-2] - (held_db[:-4] + held_db[4:]) / 2)
+    tonality_db = peaks_db.reshape(TONAL_BANDS, -1).mean(axis=1)
+    wide = bands.reshape(len(frames), STEADY_BANDS, -1).sum(axis=2)
+    steadiness = wide.sum(axis=0) ** 2 / (wide**2).sum(axis=0) / len(frames)
+    spans = np.bincount(np.arange(len(frames)) // SPAN_FRAMES, np.vecdot(frames, frames), SPANS)
+    persistence = math.sqrt(spans[SPANS // 2 + 1 :].min() / (spans.max() + FLOOR))
+    parts = [0.3 * (shape_db - shape_db.mean()), 10 * tonality_db, 10 * steadiness]
+    sketch = np.concatenate([*parts, [32 * persistence, 0.3 * sound.level_dbfs]], dtype=np.float32)
+    return sketch, math.exp(1.5 * steadiness.mean() + 0.8 * persistence)
