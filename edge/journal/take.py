@@ -11,7 +11,7 @@ from edge.errors import EarshotError
 from edge.journal.entries import AFTER_S, BEFORE_S, Clip, ClipKind, Clock, Note
 from edge.journal.retention import NAME_TIME, NO_ROOM, room_bytes, sealed
 from edge.journal.tape import Tape
-from edge.journal.wav import SAMPLE_BYTES, Wav
+from edge.journal.wav import SAMPLE_BYTES, Wav, pack
 from edge.site.journal import Journal
 
 FILE_S = 300
@@ -85,6 +85,7 @@ class Take:
 
     def _copy(self, stop: int) -> None:
         block = self.tape.read(self._at, stop)
+        copy = block.copy() if self.kind == "day" else pack(block)
         if self._at < self.tape.oldest:  # asked afterwards, since the tape runs on during the read
             resume = min(self._stop, self.tape.oldest + self._rate_hz)
             self._note(f"{(resume - self._at) / self._rate_hz:.0f} s of audio were not recorded")
@@ -93,7 +94,7 @@ class Take:
             self._at = resume
             return
         self._file = self._file or self._open()
-        self._file.write(block)
+        self._file.write(copy)
         self._at += len(block)
         if self._file.frames >= FILE_S * self._rate_hz:
             self._seal()

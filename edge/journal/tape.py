@@ -32,12 +32,12 @@ class Tape:
         self._gaps = [*earlier, (self.ring.written, self._gaps[-1][1] + frames)]
 
     def read(self, start: int, stop: int) -> Samples:
-        """A copy, which ends early at a gap's edges and where the ring wraps."""
+        """Not a copy. It ends early at a gap's edges and where the ring wraps."""
         samples, until = self.ring.samples, self.ring.written
         for where, lost in reversed(self._gaps):
             if where + lost <= start < until + lost:
                 at = (start - lost) % len(samples)
-                return samples[at : at + min(stop, until + lost) - start].copy()
+                return samples[at : at + min(stop, until + lost) - start]
             if start < where + lost:
                 stop = min(stop, where + lost)
             until = where

@@ -22,8 +22,8 @@ class Wav:
         self._wave = wave.Wave_write(self._file)
         self._wave.setparams((channels, SAMPLE_BYTES, rate_hz, 0, "NONE", ""))
 
-    def write(self, block: Samples) -> None:
-        self._wave.writeframes(_pack(block.ravel()).data)
+    def write(self, packed: np.ndarray) -> None:
+        self._wave.writeframes(packed.data)
         self.frames = self._wave.tell()
 
     def flush(self) -> None:
@@ -35,8 +35,9 @@ class Wav:
             self._wave.close()
 
 
-@njit((types.float32[::1],), cache=True, nogil=True, fastmath=True)
-def _pack(samples: Samples) -> np.ndarray:
+@njit((types.float32[:, ::1],), cache=True, nogil=True, fastmath=True)
+def pack(block: Samples) -> np.ndarray:
+    samples = block.reshape(-1)
     packed, top = np.empty(SAMPLE_BYTES * len(samples), np.uint8), FULL_SCALE - np.float32(1)
     for at in range(len(samples)):
         whole = np.int32(min(max(samples[at] * FULL_SCALE, -FULL_SCALE), top))

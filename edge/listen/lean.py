@@ -5,7 +5,7 @@ import mmap
 import re
 from pathlib import Path
 
-M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 COMPILER_CODE = re.compile(rb"^(\w+)-(\w+) r-xp .*libllvmlite", re.MULTILINE)
 
 
@@ -15,6 +15,7 @@ def keep_lean() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_ARENA_MAX, 1)
     libc.mallopt(M_MMAP_THRESHOLD, 2**20)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**20)  # or each block's pages are given back and fetched again
 
 
 def shed_start_up() -> None:

@@ -14,7 +14,7 @@ from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.adaptation import harmless_audio
 from edge.journal.tape import Tape
-from edge.journal.wav import Wav
+from edge.journal.wav import Wav, pack
 from tests.rigs.journal import NOON, Box, event, ramp, wait_for
 
 
@@ -55,8 +55,8 @@ def test_an_incident_is_kept_exactly_from_30_s_before_to_60_s_after(opted_in):
 
 def test_a_wav_keeps_24_bits_clips_at_full_scale_and_is_whole_before_it_is_closed(tmp_path):
     with closing(Wav(tmp_path / "a.wav", 8000, 1)) as wav:
-        wav.write(np.float32([[1], [-1]]))
-        wav.write(np.float32([[7], [-(2**-23)], [0.5 + 2**-23]]))
+        wav.write(pack(np.float32([[1], [-1]])))
+        wav.write(pack(np.float32([[7], [-(2**-23)], [0.5 + 2**-23]])))
         wav.flush()
         kept = soundfile.read(tmp_path / "a.wav", dtype="int32")[0] >> 8
     assert kept.tolist() == [2**23 - 1, -(2**23), 2**23 - 1, -1, 2**22 + 1]
