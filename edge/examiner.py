@@ -77,7 +77,7 @@ class RingExaminer:
         in_a_room = in_air and mark.at > ROOM_HEARD and mark.background_dbfs > QUIETEST_ROOM_DBFS
         background_dbfs = mark.background_dbfs if in_a_room else None
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, source)
-        steady = bool(len(powers) * powers.max() < STEADY_POWER_RATIO * powers.sum())
+        steady = mark.opens_stream and bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
         return Finding(sound, self.model.judge(sound), self.model.name, channel is not None, steady)
 
     def is_unusual(self, finding: Finding) -> bool:

@@ -66,7 +66,7 @@ class Finding(Struct, frozen=True):
     verdict: Verdict
     model: str
     clipped: bool
-    steady: bool  # no louder at any moment than the rest of the time
+    steady: bool  # it opens the stream, and is no louder at any moment than the rest of the time
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -11,8 +11,10 @@ from edge.detect.detector import Change, Mark
 from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Finding, Fix, Label
 
 VOICES = frozenset({"scream", "shout", "speech"})
-# The scores that make a sound worth every look.
-SUSPECT_SCORES: dict[Label, float] = dict.fromkeys(NOTABLE, 0.1) | dict.fromkeys(THREATS, 0.02)
+# The scores that make a sound worth every look. A glance may be its last, so less will do.
+SUSPECT_SCORES: dict[Label, float] = dict.fromkeys(NOTABLE, 0.1)
+GLANCE_SCORES = SUSPECT_SCORES | dict.fromkeys(THREATS, 0.02)
+SECOND_HEARING = ANALYSIS_RATE_HZ // 2  # more of the same, if suspect, gets one more look by then
 FAINT_DB = 8.0  # over the background
 PLAIN_PEAK_DB = 25.0  # a peak this far over the background is no blip
 DROWNED_RATIO = 2.0  # a later sound with twice the peak ends the looks at an earlier one
@@ -109,15 +111,25 @@ class Look:
             plain_peak = 10 ** ((mark.background_dbfs + PLAIN_PEAK_DB) / 20)
             if self._examiner.peak(self._onset, self._stop) > plain_peak:
                 return True
+        if mark.change is Change.GOES_ON and self._is_dying():
+            track.looks.clear()
+            return False
         glance = self._examiner.examine(mark, self._stop, Fix())
         reported = self._earlier.sure_label if self._earlier else None
         goes_on = mark.change is Change.GOES_ON and glance.verdict.label == reported
-        if _is_suspect(glance) and (new or not goes_on):
+        if _is_suspect(glance, GLANCE_SCORES) and (new or not goes_on):
+            if not new:
+                track.looks = [at for at in track.looks if at - self._onset <= SECOND_HEARING][-1:]
             return True
         prominence_db = glance.sound.level_dbfs - mark.background_dbfs
         track.faint = prominence_db < FAINT_DB and not mark.opens_stream
         track.looks = track.looks[-1:] if new else []
         return new and not track.looks and not track.is_blip
+
+    def _is_dying(self) -> bool:
+        """Whether it fades as a room's ring does, which no sound that is kept up could."""
+        onset, peak, half = self._onset, self._examiner.peak, (self._stop - self._onset) // 2
+        return DROWNED_RATIO * peak(onset + half, self._stop) < peak(onset - half, onset)
 
     def _is_new(self) -> bool:
         """Whether it stands apart, in time or level, from the last sound that was worth a name."""
@@ -129,22 +141,22 @@ class Look:
 
     def _is_settled_by(self, finding: Finding) -> bool:
         track, verdict = self._track, finding.verdict
-        if track.mark.opens_stream and finding.steady and verdict.label not in VOICES | {"beep"}:
+        if finding.steady and verdict.label not in VOICES | {"beep"}:
             return False  # the stream began, not a sound
         if verdict.pressing and verdict.label in THREATS:
             track.looks.clear()
         elif track.event:  # only a threat upgrades it
             return False
         elif not verdict.pressing:
-            if not _is_suspect(finding):
+            if not _is_suspect(finding, SUSPECT_SCORES):
                 del track.looks[:-1]
             if track.looks or self._is_prelude:
                 return False
         return bool(track.event) or not track.continues(self._earlier, finding)
 
 
-def _is_suspect(finding: Finding) -> bool:
+def _is_suspect(finding: Finding, least_scores: dict[Label, float]) -> bool:
     verdict = finding.verdict
     return verdict.pressing or any(
-        verdict.scores.get(label, 0) > least for label, least in SUSPECT_SCORES.items()
+        verdict.scores.get(label, 0) > least for label, least in least_scores.items()
     )
