@@ -9,10 +9,11 @@ from edge.pipeline import Pipeline
 from edge.recognise.loudness import hop_powers, loudest_dbfs
 from edge.recognise.model import Model, load_model
 from edge.simulate import sounds
+from edge.simulate.hall import Hall
 from edge.simulate.holdup import HALL, SENSOR_M, holdup_site, record_holdup
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
-from edge.site.sensor import Sensor
+from edge.site.sensor import Room, Sensor
 
 RATE = 48_000
 SITE, MODEL = holdup_site(), load_model()
@@ -75,6 +76,17 @@ def test_a_shot_is_decided_within_200_ms_with_its_level_at_the_source():
     assert (shot.label, shot.start_s) == ("gunshot", pytest.approx(1.0, abs=0.011))
     assert shot.decided_s <= 1.2
     assert shot.source_db_spl == pytest.approx(116, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("size_m", "reverberation_s", "stated"),
+    [((20, 15, 9), 1.4, False), ((20, 15, 9), 4, True), ((20, 15, 3.5), 0.35, True)],
+)
+def test_the_level_at_the_source_allows_for_the_room(size_m, reverberation_s, stated):
+    site = replace(SITE, room=Room(size_m, reverberation_s=reverberation_s if stated else None))
+    sensor = SimulatedSensor(site.sensor, Hall(size_m, reverberation_s))
+    cues = [(1.0, at(sounds.gunshot, 118), (3.0, 11.0, 1.5))]
+    assert alarms(sensor.record(3, cues), site)[0].source_db_spl == pytest.approx(118, abs=2)
 
 
 def test_a_shot_far_past_full_scale_is_one_event_that_says_it_clipped():
@@ -153,6 +165,15 @@ def test_a_scream_that_swells_over_talk_does_not_take_the_talkers_bearing(seed):
     swelling = held * np.minimum(np.geomspace(0.02, 130, len(held)), 1)
     heard = alarms(in_hall(5, (1.0, at(sounds.speech, 76), COUNTER), (1.2, swelling, DOOR)))
     assert error_deg(heard[0], DOOR) < max(heard[0].bearing_error_deg, 20)
+
+
+@pytest.mark.parametrize("after_s", [0.1, 0.3, 0.6])
+@pytest.mark.parametrize("make", [sounds.stamp, sounds.gunshot])
+def test_a_scream_that_starts_in_the_ring_of_a_louder_bang_is_heard(make, after_s):
+    held = np.tile(at(sounds.scream, 105)[2000:8000], 4)
+    bang = at(make, 125 if make is sounds.gunshot else 108)
+    heard = alarms(in_hall(4, (1.0, bang, COUNTER), (1.0 + after_s, held, DOOR)))
+    assert "scream" in [event.label for event in heard]
 
 
 def test_a_sensor_that_was_dead_a_while_comes_back_to_the_room_it_knew():

@@ -24,6 +24,7 @@ commissioned = false  # alarm contacts off and FAULT signalled, until `earshot c
 
 [room]
 # size_m = [20.0, 15.0, 3.5]
+# reverberation_s = 2.0  # give it for a hall of stone and glass
 
 [relay]  # docs/wiring.md has the circuit
 {pins}

@@ -8,12 +8,14 @@ import numpy as np
 from edge.detect.detector import HOP, SILENCE_DBFS
 from edge.records import FLAT_TOP, Fix, Samples
 from edge.site import Site
+from edge.site.sensor import Room
 
 LOUDEST_HOPS = 20
+_LOUDEST_SPAN = np.full(LOUDEST_HOPS, 1 / LOUDEST_HOPS)
 # What is assumed where the site file or the bearing does not say.
 TYPICAL_RANGE_M = 5.0
 TYPICAL_SIZE_M = (15.0, 12.0, 3.5)
-TYPICAL_REVERBERATION_S = 0.8
+TYPICAL_ABSORPTION = 0.24  # of a furnished room's surfaces
 
 
 def decibels(power: float) -> float:
@@ -27,7 +29,7 @@ def hop_powers(samples: Samples) -> Samples:
 
 def loudest_dbfs(powers: Samples) -> float:
     """The level over the loudest 200 ms. A shorter sound is spread over as long."""
-    return decibels(float(np.convolve(powers, np.ones(LOUDEST_HOPS)).max()) / LOUDEST_HOPS)
+    return decibels(max(np.correlate(powers, _LOUDEST_SPAN, "full").tolist()))
 
 
 def power_lost_to_clipping(channel: Samples, hops: int) -> np.ndarray:
@@ -66,6 +68,13 @@ def source_db_spl(level_dbfs: float, fix: Fix, site: Site) -> float | None:
     range_m = TYPICAL_RANGE_M
     if fix.position_m and sensor.position_m:
         range_m = max(math.dist((*fix.position_m, room.source_height_m), sensor.position_m), 1.0)
-    absorbing_m2 = 0.161 * math.prod(room.size_m or TYPICAL_SIZE_M) / TYPICAL_REVERBERATION_S
-    gain = 1 / range_m**2 + 0.6 * 16 * math.pi / absorbing_m2  # 200 ms holds part of the build-up
-    return level_dbfs + sensor.full_scale_db_spl - 10 * math.log10(gain)
+    return level_dbfs + sensor.full_scale_db_spl - 10 * math.log10(range_m**-2 + _echoes(room))
+
+
+def _echoes(room: Room) -> float:
+    """Their power over the loudest 200 ms, against the direct sound's at 1 m."""
+    x, y, z = room.size_m or TYPICAL_SIZE_M
+    sabine_m2_s, surface_m2 = 0.161 * x * y * z, 2 * (x * y + y * z + z * x)
+    reverberation_s = room.reverberation_s or sabine_m2_s / (TYPICAL_ABSORPTION * surface_m2)
+    built_up = 0.55 * reverberation_s**-0.35  # fitted in simulated halls of 0.4 to 4 s
+    return built_up * 16 * math.pi * reverberation_s / sabine_m2_s

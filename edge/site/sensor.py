@@ -114,6 +114,7 @@ class Sensor(Section):
 class Room(Section):
     size_m: tuple[Length, Length, Length] | None = None
     source_height_m: Length = 1.5
+    reverberation_s: Annotated[float, Meta(ge=0.1, le=10)] | None = None
 
     def __post_init__(self) -> None:
         if self.size_m and self.source_height_m > self.size_m[2]:
