@@ -16,7 +16,8 @@ def train_network(clips: list[Clip], arguments: argparse.Namespace) -> Bundle:
 
     measured = measured_rooms(arguments.rooms) if arguments.rooms else []
     settings = arguments.examples, arguments.teachers, arguments.seed, arguments.work
-    return Recipe(clips, measured, *settings).bundle(arguments.output.stem, arguments.version)
+    recipe = Recipe(clips, measured, *settings, arguments.start_from)
+    return recipe.bundle(arguments.output.stem, arguments.version)
 
 
 TRAINERS = {DEFAULT: train_network, "bank-hall": train_bank_hall, "shot-gmm": train_shot_gmm}
@@ -38,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--noncommercial", action="store_true", help="also train on clips with such terms")
     add("--rooms", type=Path, help="a folder of measured AmbiX responses with manifest.csv")
     add("--examples", type=int, default=192_000, help="how many to render, 19 kB each")
-    add("--teachers", type=int, default=0, help="fit this many networks, and distil one from them")
+    add("--teachers", type=int, default=0, help="fit this many, and distil one from them")
+    add("--start-from", type=Path, metavar="WEIGHTS", help="an earlier run's, from its --work")
     add("--seed", type=int, default=0)
     add("--work", type=Path, default=Path("build/training"), help="keeps checkpoints for resuming")
 

@@ -1,5 +1,6 @@
 """These need PyTorch: install `earshot[train]`."""
 
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import soundfile
 
 from edge.errors import EarshotError
+from edge.recognise.bundle import shipped
 from edge.recognise.model import Network as Exported
 from edge.recognise.model import load_model
 from edge.records import Sound
@@ -15,6 +17,7 @@ from edge.simulate import sounds
 from tools.training.corpus import REQUIRED, Clip
 
 pytestmark = pytest.mark.slow
+MAKERS = {"gunshot": sounds.gunshot, "scream": sounds.scream, "other": sounds.clatter}
 
 
 @pytest.mark.parametrize("hops", [12, 28, 100])
@@ -33,23 +36,42 @@ def test_the_exported_network_scores_as_the_trainer_does(hops):
     assert expected.std() > 0.03
 
 
-def test_a_folder_per_class_trains_a_model_and_a_rerun_resumes(tmp_path):
+def train(folder, *options):
+    environment = os.environ | {"PYTHONPATH": ":".join(sys.path), "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "tools.train", "clips", "--work", "work", *options]
+    subprocess.run(command, check=True, cwd=folder, env=environment)
+
+
+def names_its_classes(path):
+    model, rng = load_model(path), np.random.default_rng(1)
+    heard = [np.resize(np.pad(make(rng), (1600, 16_000)), 9600) for make in MAKERS.values()]
+    return [model.judge(Sound(x, x, 1600, 0, None, None)).label for x in heard] == list(MAKERS)
+
+
+def test_a_folder_per_class_trains_a_model_which_resumes_and_can_be_taught_onward(tmp_path):
     rng = np.random.default_rng(0)
-    makers = {"gunshot": sounds.gunshot, "scream": sounds.scream, "other": sounds.clatter}
-    for label, make in makers.items():
+    for label, make in MAKERS.items():
         (tmp_path / "clips" / label).mkdir(parents=True)
         for number in range(20):
             soundfile.write(tmp_path / "clips" / label / f"{number}.flac", make(rng), 16_000)
-    options = ["clips", "--examples", "2400", "--teachers", "2", "--work", "work", "-o"]
     for name in ("a/own.model", "b/own.model"):
-        command = [sys.executable, "-m", "tools.train", *options, name]
-        environment = {"PYTHONPATH": ":".join(sys.path), "OMP_NUM_THREADS": "1"}
-        subprocess.run(command, check=True, cwd=tmp_path, env=environment)
+        train(tmp_path, "--examples", "2400", "-o", name)
     assert (tmp_path / "a/own.model").read_bytes() == (tmp_path / "b/own.model").read_bytes()
-    model = load_model(tmp_path / "a/own.model")
-    for label, make in makers.items():
-        heard = np.resize(np.pad(make(rng), (1600, 16_000)), 9600)
-        assert model.judge(Sound(heard, heard, 1600, 0, None, None)).label == label
+    assert names_its_classes(tmp_path / "a/own.model")
+
+    (start,) = tmp_path.glob("work/*/weights-0.pt")
+    soundfile.write(tmp_path / "clips/other/new.flac", sounds.clap(rng), 16_000)
+    train(tmp_path, "--examples", "2400", "--teachers", "2", "--start-from", start, "-o", "c.model")
+    assert names_its_classes(tmp_path / "c.model")
+
+
+def test_a_start_that_is_no_network_is_refused_before_any_work(tmp_path):
+    from tools.training.recipe import Recipe
+
+    clips = [Clip(tmp_path, label, str(group)) for label in REQUIRED for group in range(50)]
+    with pytest.raises(EarshotError, match="not a `weights"):
+        Recipe(clips, [], 1000, 0, 0, tmp_path, shipped()["earshot"]).bundle("own", 1)
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

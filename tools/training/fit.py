@@ -1,6 +1,7 @@
 """Gradient descent, from the labels or from other networks, with checkpoints."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,14 +24,25 @@ SOFTENING = 2.0  # of the teachers' logits, so that their doubts are taught too
 STEP_ENDS = torch.arange(HOPS_PER_STEP, HOPS + 1, HOPS_PER_STEP) - LEAD // HOP
 
 
-def fit(batches: Batches, passes: float, teachers: list[Network], path: Path, seed: int) -> Network:
+class Course(NamedTuple):
+    passes: float
+    rate: float  # of learning, at its peak
+
+
+def fit(
+    network: Network,
+    batches: Batches,
+    course: Course,
+    teachers: list[Network],
+    path: Path,
+    seed: int,
+) -> Network:
     """With teachers it learns their mean answer, and so matches them all at the cost of one."""
     device, size = batches.device, BATCH[batches.device]
-    steps, ends = round(passes * len(batches) / size), STEP_ENDS.to(device)
-    torch.manual_seed(seed)
-    network = Network(len(LABELS) + batches.kinds).to(device, memory_format=torch.channels_last)
+    steps, ends = round(course.passes * len(batches) / size), STEP_ENDS.to(device)
+    network.to(device, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps + 1, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, course.rate, steps + 1, pct_start=0.1)
     parts = [network, optimiser, schedule]
     if path.exists():
         for part, state in zip(parts, torch.load(path), strict=True):

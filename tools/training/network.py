@@ -48,7 +48,8 @@ class Layer(nn.Module):
         )  # fmt: skip
         padded = graph.pad(image, (self.earlier, 0), (self.beside, self.beside), (0, 0))
         stride = self.convolution.stride
-        result = graph.convolve(padded, weights.permute(0, 2, 3, 1).detach(), bias.detach(), stride)
+        kernel = weights.permute(0, 2, 3, 1).detach()
+        result = graph.convolve(padded, kernel, bias.detach(), stride, relu=True)
         return graph.apply("ADD", image, result, options="Add") if self.adds else result
 
 
@@ -81,8 +82,9 @@ class Network(nn.Module):
     def export(self, temperature: float) -> bytes:
         """The last step's logits for the labels, divided by `temperature`."""
         graph = Graph(4 * HOPS_PER_STEP, FRONTEND.bands, PLANES)
-        image = graph.pad(graph.input, (0, 0), (0, 0), (0, 1))
-        image = graph.apply("MUL", image, graph.constant(self.scales), options="Mul")
+        # A convolution adds the fourth plane in a fraction of the time that padding takes.
+        scaling = self.scales[0].diag()[:, None, None, :PLANES]
+        image = graph.convolve(graph.input, scaling, torch.zeros(PLANES + 1), (1, 1), relu=False)
         image = graph.apply("ADD", image, graph.constant(self.offsets), options="Add")
         for layers, axis in [(self.spectral, 2), (self.temporal, 1)]:
             for layer in layers:

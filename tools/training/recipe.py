@@ -2,15 +2,18 @@
 
 import hashlib
 import logging
+import pickle
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import torch
 from scipy.optimize import minimize_scalar
+from torch import nn
 from torch.nn import functional
 
-from edge.durable import replacing
+from edge.durable import replacing, sha256_of
 from edge.errors import EarshotError
 from edge.geometry import Vector
 from edge.recognise.bundle import Bundle, Manifest
@@ -18,14 +21,17 @@ from edge.recognise.model import seal
 from edge.records import LABELS, NOTABLE
 from tools.training.batches import Batches
 from tools.training.corpus import REQUIRED, Clip, describe_sources
-from tools.training.fit import fit
+from tools.training.fit import Course, fit
 from tools.training.network import Network
 from tools.training.operating_point import choose_operating_point
 from tools.training.pool import FRONTEND, Pool
 from tools.training.trials import everyday
 
 LOOKS_S = [0.18, 0.34, 0.5, 0.9]
-PASSES, TAUGHT_PASSES = 4, 8  # more would learn the recordings by heart, but not from teachers
+# From the labels and from teachers. More passes over labels would learn the recordings by heart.
+AFRESH = Course(4, 5e-3), Course(8, 5e-3)
+ONWARD = Course(1.5, 1e-3), Course(2, 1e-3)
+MOST_SPARED = 0.05  # a group with more of its label's clips than this is never held out
 FEWEST_EXAMPLES = 1000
 FEW_HELD_OUT = 100
 
@@ -40,10 +46,11 @@ class Recipe:
     teachers: int
     seed: int
     work: Path  # holds the examples and checkpoints; a rerun takes up where it stopped
+    start: Path | None = None  # an earlier run's weights
 
     def bundle(self, name: str, version: int) -> Bundle:
-        held_out = [clip for clip in self.clips if _is_held_out(clip)]
-        self._check(held_out)
+        taught, held_out = self._parts
+        self._check(taught, held_out)
         network = self.network()
         log.info("calibrating on %d recordings that were held out", len(held_out))
         manifest = Manifest(
@@ -56,26 +63,36 @@ class Recipe:
             sources=describe_sources(self.clips),
         )
         sealed = seal(manifest, network.export(self._temperature(network, held_out)))
-        return choose_operating_point(sealed, held_out, self.measured, self.examples // 40)
+        return choose_operating_point(sealed, held_out, self.measured, self.examples // 16)
 
     def network(self) -> Network:
         if not (path := self._folder / f"weights-{self.teachers}.pt").exists():
             fitted = self._fitted().cpu()
             with replacing(path) as file:
                 torch.save(fitted.state_dict(), file)
-        weights = torch.load(path)
-        network = Network(len(weights["head.bias"]))
-        network.load_state_dict(weights)
-        return network.eval()
+        return _read_network(path).eval()
 
-    def _check(self, held_out: list[Clip]) -> None:
+    @cached_property
+    def _parts(self) -> tuple[list[Clip], list[Clip]]:
+        """Taught and held out. Thresholds need many everyday sounds; the others are scarce."""
+        labels = Counter(clip.label for clip in self.clips)
+        groups = Counter((clip.label, clip.group) for clip in self.clips)
+        parts: tuple[list[Clip], list[Clip]] = [], []
+        for clip in self.clips:
+            spared = groups[clip.label, clip.group] <= max(MOST_SPARED * labels[clip.label], 1)
+            parts[spared and clip.is_held_out(0.08 if clip.label in NOTABLE else 0.2)].append(clip)
+        return parts
+
+    def _check(self, taught: list[Clip], held_out: list[Clip]) -> None:
         """Before the fit, whatever would fail after it."""
         if self.examples < FEWEST_EXAMPLES:
             raise EarshotError(f"--examples must be {FEWEST_EXAMPLES} or more")
-        lacking = REQUIRED - {clip.label for clip in self.clips if not _is_held_out(clip)}
+        lacking = REQUIRED - {clip.label for clip in taught}
         if lacking or not (count := len(everyday(held_out))):
             label = min(lacking, default="other")
             raise EarshotError(f"too few recordings of {label} to hold some out; give 20 or more")
+        if self.start:
+            _read_network(self.start)
         if count < FEW_HELD_OUT:
             log.warning("the thresholds will rest on only %d everyday recordings", count)
 
@@ -85,23 +102,35 @@ class Recipe:
         clips = [
             (c.path.name, c.path.stat().st_size, c.label, c.subclass, c.group) for c in self.clips
         ]
-        settings = [clips, len(self.measured)]
+        settings = [clips, len(self.measured), self.start and sha256_of(self.start)]
         key = hashlib.sha256(repr([settings, self.examples, self.seed]).encode()).hexdigest()
         return self.work / key[:12]
 
     def _fitted(self) -> Network:
-        folder, taught = self._folder, [clip for clip in self.clips if not _is_held_out(clip)]
-        rendered = Pool(folder / "taught", taught, self.measured, self.examples, self.seed).render()
-        batches = Batches(*rendered, "cuda" if torch.cuda.is_available() else "cpu")
-        networks = [
-            fit(batches, PASSES, [], folder / f"network-{number}.pt", self.seed + (number << 24))
-            for number in range(max(self.teachers, 1))
-        ]
+        pool = Pool(
+            self._folder / "taught", self._parts[0], self.measured, self.examples, self.seed
+        )
+        batches = Batches(*pool.render(), "cuda" if torch.cuda.is_available() else "cpu")
+        outputs, (told, taught) = len(LABELS) + batches.kinds, ONWARD if self.start else AFRESH
+
+        def fitted(name: str, number: int, course: Course, teachers: list[Network]) -> Network:
+            torch.manual_seed(seed := self.seed + (number << 24))
+            network, path = self._network(outputs), self._folder / f"{name}-{number}.pt"
+            return fit(network, batches, course, teachers, path, seed)
+
+        networks = [fitted("network", number, told, []) for number in range(max(self.teachers, 1))]
         if len(networks) == 1:
             return networks[0]
-        return fit(
-            batches, TAUGHT_PASSES, networks, folder / f"pupil-{self.teachers}.pt", self.seed
-        )
+        return fitted("pupil", self.teachers, taught, networks)
+
+    def _network(self, outputs: int) -> Network:
+        """Other recordings may bring other kinds of sound, whose part of the head starts anew."""
+        network = _read_network(self.start) if self.start else Network(outputs)
+        if (old := network.head).out_features != outputs:
+            network.head = nn.Linear(old.in_features, outputs)
+            for part, learnt in zip(network.head.parameters(), old.parameters(), strict=True):
+                part.data[: len(LABELS)] = learnt.data[: len(LABELS)]
+        return network
 
     def _temperature(self, network: Network, held_out: list[Clip]) -> float:
         """The divisor of the logits that makes them honest about recordings never heard."""
@@ -117,6 +146,11 @@ class Recipe:
         ).x
 
 
-def _is_held_out(clip: Clip) -> bool:
-    """Thresholds need many everyday sounds. The others are too scarce to spare as many."""
-    return clip.is_held_out(0.08 if clip.label in NOTABLE else 0.2)
+def _read_network(path: Path) -> Network:
+    try:
+        weights = torch.load(path)
+        network = Network(len(weights["head.bias"]))
+        network.load_state_dict(weights)
+    except (pickle.UnpicklingError, EOFError, RuntimeError, LookupError, TypeError) as error:
+        raise EarshotError(f"{path}: not a `weights-N.pt` from an earlier run's --work") from error
+    return network

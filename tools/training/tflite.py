@@ -55,9 +55,15 @@ class Graph:
         )
 
     def convolve(
-        self, image: int, weights: ArrayLike, bias: ArrayLike, stride: tuple[int, int]
+        self,
+        image: int,
+        weights: ArrayLike,
+        bias: ArrayLike,
+        stride: tuple[int, int],
+        *,
+        relu: bool,
     ) -> int:
-        """Unpadded and rectified. Weights are shaped (out, height, width, in).
+        """Unpadded. Weights are shaped (out, height, width, in).
 
         As bytes they are a quarter of the size and twice the speed, unless the inputs are few.
         """
@@ -70,7 +76,7 @@ class Graph:
             padding=schema.Padding.VALID,
             strideH=stride[0],
             strideW=stride[1],
-            fusedActivationFunction=_RELU,
+            fusedActivationFunction=_RELU if relu else _LINEAR,
         )
         if self._graph.tensors[kernel].quantization:
             self._model.operatorCodes[-1].version = _CONVOLUTION_OF_FLOATS_BY_BYTES
