@@ -16,9 +16,10 @@ from tools.training.trials import Trial, Watched, everyday, in_rooms
 
 # Log-odds against an everyday sound, by dB SPL at 1 m. They follow the ranges in `scenes`, with
 # shoulders wide enough that a calibration several decibels out shifts the odds and no more.
+# A scream's rises half as far as those ranges imply: on held-out groups that misses fewer.
 SOURCE_LEVEL_EVIDENCE: dict[Label, Curve] = {
-    "gunshot": [(92, -7), (104, -3.5), (109, 0), (115, 5), (125, 9)],
-    "scream": [(76, -7), (86, -3), (90, -1), (96, 0), (101, 3.3), (112, 4.5), (125, 5)],
+    "gunshot": [(92, -7), (104, -2.5), (109, 0), (115, 3.5), (125, 8)],
+    "scream": [(76, -7), (86, -3), (90, -0.3), (97, 0), (103, 1.5), (112, 2), (120, 4)],
     "shout": [(72, -5), (85, 0.3), (100, 0.5), (108, -2)],
     "glass": [(70, -4), (85, 0.3), (105, 1), (115, -1)],
     "speech": [(80, 1), (86, -1), (100, -3)],
