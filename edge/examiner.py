@@ -18,6 +18,7 @@ LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
 # The quiet at the start of an edited clip says nothing of how loud its sound was.
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
 QUIETEST_ROOM_DBFS = -105.0
+QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
 STEADY_POWER_RATIO = 3.0
 QUIETEST_CLIPPED_PEAK = 0.03  # one full-scale sample on one of four capsules leaves twice this
 
@@ -55,6 +56,13 @@ class RingExaminer:
 
     def peak(self, start: int, stop: int) -> float:
         return float(np.abs(self._pressure.read(start, stop)).max(initial=0))
+
+    def is_too_quiet(self, start: int, stop: int) -> bool:
+        """Whether the calibration shows that it is no threat, wherever it came from."""
+        level_dbfs = loudness.loudest_dbfs(loudness.hop_powers(self._pressure.read(start, stop)))
+        source = loudness.source_db_spl(level_dbfs, Fix(), self._site)
+        quiet = source is not None and source < QUIETEST_THREAT_DB_SPL
+        return quiet and self._clipped_channel(start, stop) is None
 
     def locate(self, onset: int, stop: int) -> Fix:
         step = self._downmix.step

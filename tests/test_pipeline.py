@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -174,6 +176,16 @@ def test_a_scream_that_starts_in_the_ring_of_a_louder_bang_is_heard(make, after_
     bang = at(make, 125 if make is sounds.gunshot else 108)
     heard = alarms(in_hall(4, (1.0, bang, COUNTER), (1.0 + after_s, held, DOOR)))
     assert "scream" in [event.label for event in heard]
+
+
+@pytest.mark.parametrize(("db_spl", "glanced"), [(74, False), (90, True)])
+def test_more_of_a_sound_is_judged_only_if_it_is_loud_enough_for_a_threat(db_spl, glanced):
+    pipeline = Pipeline(SITE, model := Mock(wraps=MODEL, looks_s=[0.18]), rate_hz=RATE, channels=4)
+    samples = in_hall(4, (1.0, np.tile(at(sounds.static, db_spl), 2), COUNTER))
+    pipeline.process(samples[: 3 * RATE // 2])
+    first_looks = model.judge.call_count
+    pipeline.process(samples[3 * RATE // 2 :])
+    assert (model.judge.call_count > first_looks) == glanced
 
 
 def test_a_sensor_that_was_dead_a_while_comes_back_to_the_room_it_knew():

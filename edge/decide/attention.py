@@ -28,6 +28,7 @@ class Examiner(Protocol):
 
     def looks(self) -> list[int]: ...
     def peak(self, start: int, stop: int) -> float: ...
+    def is_too_quiet(self, start: int, stop: int) -> bool: ...
     def locate(self, onset: int, stop: int) -> Fix: ...
     def examine(self, mark: Mark, stop: int, fix: Fix) -> Finding: ...
     def is_unusual(self, finding: Finding) -> bool: ...
@@ -111,7 +112,7 @@ class Look:
             plain_peak = 10 ** ((mark.background_dbfs + PLAIN_PEAK_DB) / 20)
             if self._examiner.peak(self._onset, self._stop) > plain_peak:
                 return True
-        if mark.change is Change.GOES_ON and self._is_dying():
+        if self._is_dying() or (not new and self._examiner.is_too_quiet(self._onset, self._stop)):
             track.looks.clear()
             return False
         glance = self._examiner.examine(mark, self._stop, Fix())
@@ -128,6 +129,8 @@ class Look:
 
     def _is_dying(self) -> bool:
         """Whether it fades as a room's ring does, which no sound that is kept up could."""
+        if self._track.mark.change is not Change.GOES_ON:
+            return False
         onset, peak, half = self._onset, self._examiner.peak, (self._stop - self._onset) // 2
         return DROWNED_RATIO * peak(onset + half, self._stop) < peak(onset - half, onset)
 

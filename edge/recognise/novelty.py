@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from edge.recognise.spectra import FLOOR, HIGH_HZ, LOW_HZ, MEL_BANDS, frames_of
-from edge.recognise.spectrogram import mel_bank
+from edge.recognise.spectra import FLOOR, HIGH_HZ, LOW_HZ, MEL_BANDS
+from edge.recognise.spectrogram import frame_powers, mel_bank
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
 
 MEMORY = 4096  # loud sounds: some days of a bank
@@ -19,7 +19,7 @@ LEAST_DISTANCE_DB = 5.0  # however alike the site's sounds, one moved across the
 DOUBT = 0.7  # of the limit: an unusual sound vouches only for close repeats of itself
 
 FRAME, SPANS, SPAN_FRAMES = 512, 9, 3  # nine spans of 96 ms
-WINDOW = np.hanning(FRAME).astype(np.float32)
+WINDOW = (np.hanning(FRAME) * FRAME**0.5).astype(np.float32)
 BINS_HZ = np.fft.rfftfreq(FRAME, 1 / ANALYSIS_RATE_HZ)
 BANK = mel_bank(BINS_HZ, MEL_BANDS, LOW_HZ, HIGH_HZ).astype(np.float32)
 TONAL_BINS, TONAL_BANDS, STEADY_BANDS = slice(2, 222), 3, 4
@@ -78,8 +78,10 @@ def _sketch(sound: Sound) -> tuple[Samples, float]:
     No two knocks or clicks are alike, and an odd one means little. A sound that goes on counts for
     up to ten times as much.
     """
-    frames = frames_of(sound.beam[sound.onset - FRAME // 2 :], FRAME)[::2][: SPANS * SPAN_FRAMES]
-    powers = np.abs(np.fft.rfft(frames * WINDOW)) ** 2 + FLOOR
+    count = min(max((len(sound.beam) - sound.onset + FRAME // 2) // FRAME, 1), SPANS * SPAN_FRAMES)
+    samples = sound.beam[: sound.onset - FRAME // 2 + count * FRAME][-count * FRAME :]
+    frames, powers = samples.reshape(count, FRAME), frame_powers(samples, WINDOW, count, FRAME)
+    powers += FLOOR
     bands = powers @ BANK
     shape_db = 10 * np.log10(bands.sum(axis=0))
     shape_db = np.maximum(shape_db, shape_db.max() - 40)

@@ -42,7 +42,7 @@ class Spectrogram(Struct, frozen=True, tag="spectrogram", forbid_unknown_fields=
     def _mel_power(self, samples: Samples, hops: int, frame: int, stride: int) -> Samples:
         window, bank = _analysis(self, frame)
         samples = np.ascontiguousarray(samples)
-        return _frame_powers(samples, window, hops * HOP // stride, stride) @ bank
+        return frame_powers(samples, window, hops * HOP // stride, stride) @ bank
 
 
 @cache
@@ -64,7 +64,7 @@ def mel_bank(bins_hz: np.ndarray, bands: int, low_hz: float, high_hz: float) -> 
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _frame_powers(samples: Samples, window: Samples, count: int, stride: int) -> Samples:
+def frame_powers(samples: Samples, window: Samples, count: int, stride: int) -> Samples:
     """Of frames that end at each multiple of `stride`, with silence before the first sample."""
     size = len(window)
     powers = np.empty((count, size // 2 + 1), np.float32)
