@@ -10,11 +10,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from edge.analysis import hear
 from edge.capture.files import Recording
 from edge.cli import main
+from edge.recognise.bundle import read_bundle
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site, load_site
 from edge.view.exhibit import Cutter
@@ -23,9 +25,7 @@ from edge.view.report import report_page
 from tests.rigs.browser import MARKUP
 from tests.rigs.listener import PitchModel, tone
 
-MANIFEST = SimpleNamespace(
-    name="pitch", version=1, weights_sha256="c0de", thresholds={}, calibrated_thresholds={}
-)
+MANIFEST = replace(read_bundle().manifest, name="pitch", version=1, weights_sha256="c0de")
 SHOOTER_M = (13.0, 4.0, 1.5)  # at 45° from the sensor
 HOLD_UP = [(3, "speech", (6, 3, 1.5)), (6, "gunshot", SHOOTER_M), (9, "scream", (7, 5, 1.5))]
 
