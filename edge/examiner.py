@@ -11,7 +11,7 @@ from edge.detect.detector import HOP, Mark
 from edge.locate import Locator
 from edge.recognise import loudness
 from edge.recognise.novelty import Novelty
-from edge.records import ANALYSIS_RATE_HZ, CLIPPED, Finding, Fix, Samples, Sound, Verdict
+from edge.records import ANALYSIS_RATE_HZ, Finding, Fix, Samples, Sound, Verdict
 from edge.site import Site
 
 LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
@@ -59,6 +59,8 @@ class RingExaminer:
 
     def is_too_quiet(self, start: int, stop: int) -> bool:
         """Whether the calibration shows that it is no threat, wherever it came from."""
+        if self._site.sensor.full_scale_db_spl is None:
+            return False
         level_dbfs = loudness.loudest_dbfs(loudness.hop_powers(self._pressure.read(start, stop)))
         source = loudness.source_db_spl(level_dbfs, Fix(), self._site)
         quiet = source is not None and source < QUIETEST_THREAT_DB_SPL
@@ -96,7 +98,7 @@ class RingExaminer:
         if self.peak(start, stop) < QUIETEST_CLIPPED_PEAK:
             return None
         frames = self._raw.read(start * self._downmix.step, stop * self._downmix.step)
-        if not (_clips(frames) and _clips(frames[:, self._locator.used_channels])):
+        if not (loudness.clips(frames) and loudness.clips(frames[:, self._locator.used_channels])):
             return None
         return frames[:, np.abs(self._locator.pressure_weights).argmax()]
 
@@ -104,7 +106,3 @@ class RingExaminer:
 @cache
 def _in_whole_hops(*times_s: float) -> list[int]:
     return sorted(HOP * round(time_s * ANALYSIS_RATE_HZ / HOP) for time_s in times_s)
-
-
-def _clips(frames: Samples) -> bool:
-    return bool(frames.max() >= CLIPPED or frames.min() <= -CLIPPED)

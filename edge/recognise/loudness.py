@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from edge.detect.detector import HOP, SILENCE_DBFS
-from edge.records import FLAT_TOP, Fix, Samples
+from edge.records import CLIPPED, FLAT_TOP, Fix, Samples
 from edge.site import Site
 from edge.site.sensor import Room
 
@@ -30,6 +30,10 @@ def hop_powers(samples: Samples) -> Samples:
 def loudest_dbfs(powers: Samples) -> float:
     """The level over the loudest 200 ms. A shorter sound is spread over as long."""
     return decibels(max(np.correlate(powers, _LOUDEST_SPAN, "full").tolist()))
+
+
+def clips(frames: Samples) -> bool:
+    return bool(frames.max() >= CLIPPED or frames.min() <= -CLIPPED)
 
 
 def power_lost_to_clipping(channel: Samples, hops: int) -> np.ndarray:

@@ -19,7 +19,7 @@ LEAST_DISTANCE_DB = 5.0  # however alike the site's sounds, one moved across the
 DOUBT = 0.7  # of the limit: an unusual sound vouches only for close repeats of itself
 
 FRAME, SPANS, SPAN_FRAMES = 512, 9, 3  # nine spans of 96 ms
-WINDOW = (np.hanning(FRAME) * FRAME**0.5).astype(np.float32)
+WINDOW = (np.hanning(FRAME) * FRAME**0.5).astype(np.float32)  # `frame_powers` divides by this
 BINS_HZ = np.fft.rfftfreq(FRAME, 1 / ANALYSIS_RATE_HZ)
 BANK = mel_bank(BINS_HZ, MEL_BANDS, LOW_HZ, HIGH_HZ).astype(np.float32)
 TONAL_BINS, TONAL_BANDS, STEADY_BANDS = slice(2, 222), 3, 4

@@ -1,4 +1,4 @@
-"""Short-time spectra and cepstra, which both papers and the novelty model start from."""
+"""Short-time spectra and cepstra, which both papers start from."""
 
 from functools import cache
 
@@ -39,12 +39,9 @@ class Analysis:
         spectra = np.fft.rfft(frames_of(samples, len(self._window)) * self._window)[:, self._bins]
         return np.add(spectra.real**2 + spectra.imag**2, FLOOR, dtype=np.float32)
 
-    def bands_db(self, powers: Samples) -> Samples:
-        return 10 * np.log10(powers @ self._bank)
-
     def cepstra(self, powers: Samples, count: int) -> Samples:
         """Mel-frequency cepstral coefficients from the first on: the zeroth is only the level."""
-        return self.bands_db(powers) @ self._cosines[:, :count]
+        return 10 * np.log10(powers @ self._bank) @ self._cosines[:, :count]
 
     def centroid_and_spread(self, powers: Samples, axis: Samples) -> tuple[Samples, Samples]:
         """Of each frame, in the units of `axis`, which places each bin."""

@@ -7,6 +7,7 @@ from edge.capture.files import Recording
 from edge.durable import sha256_of
 from edge.labels import clock
 from edge.recognise.bundle import Manifest
+from edge.recognise.loudness import clips
 from edge.records import CLIPPED
 from edge.site import Site
 from edge.view.dossier import Dossier
@@ -74,7 +75,7 @@ def _follow(recording: Recording, steps: Iterable[Step], dossier: Dossier) -> in
         cutter = cutter or Cutter(site, rate_hz=recording.rate_hz, channels=recording.channels)
         cutter.locator.exclude(step.pipeline.health.failed_channels)
         cutter.hear(block, step.pipeline.elapsed_s)
-        if len(block) and max(block.max(), -block.min()) >= CLIPPED:
+        if len(block) and clips(block):
             clipped_frames += int((abs(block) >= CLIPPED).any(axis=1).sum())
         spans = step.pipeline.levels()
         for span in spans:
