@@ -104,28 +104,42 @@ class Look:
         return not track.is_elsewhere(earlier.event)
 
     def _passes_triage(self) -> bool:
-        """Whether it is worth a full look now. If not, put off or drop the later ones."""
+        """Whether it is worth a full look now. If not, the later ones are put off or dropped."""
+        self._track.triaged = True
+        if self._is_prelude or not self._is_new():
+            return self._triage_more_of_the_same()
+        self._track.spell.named_at = self._onset
+        return self._triage_new_sound()
+
+    def _triage_new_sound(self) -> bool:
         track, mark = self._track, self._track.mark
-        track.triaged = True
-        if new := not self._is_prelude and self._is_new():
-            track.spell.named_at = self._onset
-            plain_peak = 10 ** ((mark.background_dbfs + PLAIN_PEAK_DB) / 20)
-            if self._examiner.peak(self._onset, self._stop) > plain_peak:
-                return True
-        if self._is_dying() or (not new and self._examiner.is_too_quiet(self._onset, self._stop)):
+        plain_peak = 10 ** ((mark.background_dbfs + PLAIN_PEAK_DB) / 20)
+        if self._examiner.peak(self._onset, self._stop) > plain_peak:
+            return True
+        if self._is_dying():
             track.looks.clear()
+            return False
+        glance = self._examiner.examine(mark, self._stop, Fix())
+        if _is_suspect(glance, GLANCE_SCORES):
+            return True
+        prominence_db = glance.sound.level_dbfs - mark.background_dbfs
+        track.faint = prominence_db < FAINT_DB and not mark.opens_stream
+        del track.looks[:-1]
+        return not (track.looks or track.is_blip)
+
+    def _triage_more_of_the_same(self) -> bool:
+        track, mark = self._track, self._track.mark
+        soon = [at for at in track.looks if at - self._onset <= SECOND_HEARING]
+        track.looks.clear()
+        if self._is_dying() or self._examiner.is_too_quiet(self._onset, self._stop):
             return False
         glance = self._examiner.examine(mark, self._stop, Fix())
         reported = self._earlier.sure_label if self._earlier else None
         goes_on = mark.change is Change.GOES_ON and glance.verdict.label == reported
-        if _is_suspect(glance, GLANCE_SCORES) and (new or not goes_on):
-            if not new:
-                track.looks = [at for at in track.looks if at - self._onset <= SECOND_HEARING][-1:]
-            return True
-        prominence_db = glance.sound.level_dbfs - mark.background_dbfs
-        track.faint = prominence_db < FAINT_DB and not mark.opens_stream
-        track.looks = track.looks[-1:] if new else []
-        return new and not track.looks and not track.is_blip
+        if goes_on or not _is_suspect(glance, GLANCE_SCORES):
+            return False
+        track.looks = soon[-1:]
+        return True
 
     def _is_dying(self) -> bool:
         """Whether it fades as a room's ring does, which no sound that is kept up could."""
