@@ -13,7 +13,7 @@ from edge.recognise.model import Model, load_model
 from edge.records import THREATS
 from edge.site import load_site
 from edge.update.store import site_model
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.training.adaptation import adapt, suspects_in
 from tools.training.corpus import Clip, audio_files, read_corpus
 from tools.training.scenes import Setting, in_turn
@@ -39,8 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--model", metavar="NAME_OR_FILE", help="the parent (default: the site's)")
     add("-o", "--output", type=Path, required=True)
-    add("--examples", type=int, default=12_000, help="to render for the fit")
-    add("--threats", type=int, default=400, help="to play in each setting for the comparison")
+    add("--examples", type=at_least(600), default=12_000, help="to render for the fit")
+    add("--threats", type=at_least(100), default=400, help="to compare on, in each setting")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     if {clip.label for clip in checked} != THREATS:
         raise EarshotError("the corpus has too few shots or screams to check the new model on")
     taught = [clip for clip in clips if not clip.is_held_out(CHECKED_SHARE)]
+    arguments.output.parent.mkdir(parents=True, exist_ok=True)
     log.info("fitting to %d suspect sounds", len(suspects))
     child = Model(adapt(parent, suspects, taught, site.name, arguments.examples))
 
@@ -78,6 +79,11 @@ def run(arguments: argparse.Namespace) -> None:
         )
     write_bundle(arguments.output, child.bundle)
     print(f"Wrote {arguments.output}. Missed of {2 * arguments.threats} threats: {comparison}.")
+    alarming = [
+        sum(v.pressing and v.label in THREATS for v in (m.judge(s.sound) for s in suspects))
+        for m in (parent, child)
+    ]
+    print(f"Looks at the harmless recordings that would alarm: {alarming[0]} -> {alarming[1]}.")
 
 
 def misses(model: Model, threats: list[Clip], clips: list[Clip], count: int) -> dict[str, int]:

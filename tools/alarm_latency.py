@@ -23,7 +23,7 @@ from tests.rigs.broker import Mosquitto, free_port
 from tests.rigs.camera import independent_camera
 from tests.rigs.listener import wait_for
 from tests.rigs.process import Process, Scenes
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 
 LEAD_S, APART_S = 3, 2  # shots are far enough apart for the relay to be released between them
 JOURNAL = '[journal]\npath = "disk/events.db"\nkeep_incident_audio = true\n'
@@ -96,7 +96,9 @@ def measure(box: Process, card: CardSensor, onsets_s: np.ndarray) -> None:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--shots", type=int, default=200, help="in each condition, 2 s apart")
+    parser.add_argument(
+        "--shots", type=at_least(1), default=200, help="in each condition, 2 s apart"
+    )
     parser.add_argument(
         "--step-ms", type=float, default=1, help="how much the card hands over at a time"
     )

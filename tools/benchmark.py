@@ -22,7 +22,7 @@ from edge.errors import EarshotError
 from edge.labels import write_json
 from edge.recognise.model import Model, load_model
 from edge.site import load_site
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.timing.command import analysis_cost
 from tools.timing.peer import RATE_HZ, Peer, only_read
 from tools.timing.recordings import write_day
@@ -93,9 +93,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="of NAME.wav beside NAME.toml, to time in place of our own sound every 4 s",
     )
-    parser.add_argument("--minutes", type=int, default=60, help="of bank day; 35 MB each on disk")
+    parser.add_argument(
+        "--minutes", type=at_least(1), default=60, help="of bank day; 35 MB each on disk"
+    )
     parser.add_argument("--hours", type=float, default=13, help="of it looped; 0 leaves that out")
-    parser.add_argument("--live-rounds", type=int, default=3, help="of 90 s; 0 leaves them out")
+    parser.add_argument(
+        "--live-rounds", type=at_least(0), default=3, help="of 90 s; 0 leaves them out"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -34,7 +34,7 @@ from tools.bearing_trials import (
     square_site,
     timed,
 )
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.training.corpus import read_corpus
 
 Rows = Iterator[Sequence[object]]
@@ -205,8 +205,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("corpora", nargs="*", type=Path, metavar="CORPUS", help="without one, sounds are synthetic")
     add("--split", default="test")
     add("--tables", nargs="+", choices=TABLES, default=TABLES)
-    add("--sounds", type=int, default=100, help="for each figure")
-    add("--seed", type=int, default=0)
+    add("--sounds", type=at_least(1), default=100, help="for each figure")
+    add("--seed", type=at_least(0), default=0)
 
 
 def run(arguments: argparse.Namespace) -> None:

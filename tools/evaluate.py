@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.recognise.bundle import DEFAULT
 from edge.recognise.model import load_model
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.training import scoring
 from tools.training.acoustics import measured_rooms
 from tools.training.corpus import read_corpus
@@ -23,11 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--model", default=DEFAULT, metavar="NAME_OR_FILE")
     add("--split", default="test", help="of a manifest; a folder per class is taken whole")
     add("--settings", nargs="+", choices=SETTINGS, default=SETTINGS)
-    add("--sounds", type=int, default=1500, help="to play in each kind of room")
+    add("--sounds", type=at_least(25), default=1500, help="to play in each kind of room")
     add("--rooms", type=Path, help="measured responses, for the uncalibrated setting")
     add("--calibration-error-db", type=float, default=0.0, help="added to `full_scale_db_spl`")
     add("-o", "--output", type=Path, metavar="DIR", help="also draw the miss curves there")
-    add("--seed", type=int, default=0, help="every model gets the same scenes from one seed")
+    add("--seed", type=at_least(0), default=0, help="one seed gives every model the same scenes")
 
 
 def run(arguments: argparse.Namespace) -> None:

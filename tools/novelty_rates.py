@@ -12,7 +12,7 @@ from tqdm import tqdm
 from edge.pipeline import Pipeline
 from edge.recognise.model import load_model
 from edge.records import ANALYSIS_RATE_HZ
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.quiet_week import DAY
 from tools.training.corpus import Clip, read_corpus
 from tools.training.scenes import Scene, Setting, in_turn
@@ -26,7 +26,7 @@ SETTLING, PROBED, PLAYS_OF_FOREIGN = 300, 400, 10
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=at_least(0), default=0)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ from edge.pipeline import Pipeline
 from edge.recognise.bundle import DEFAULT
 from edge.recognise.model import Model, load_model
 from edge.records import ANALYSIS_RATE_HZ, Event
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.training.corpus import Clip, read_corpus
 from tools.training.scenes import SLOT, Scene, Setting, in_turn
 from tools.training.scoring import upper_bound
@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
     parser.add_argument("--model", default=DEFAULT, metavar="NAME_OR_FILE")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--days", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--days", type=at_least(1), default=5)
+    parser.add_argument("--seed", type=at_least(0), default=0)
 
 
 def run(arguments: argparse.Namespace) -> None:

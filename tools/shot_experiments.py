@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.papers.protocol import SNRS_DB, Protocol, Rates
 from tools.papers.shot_detector import WeaponTree
 from tools.training.corpus import read_corpus
@@ -32,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("corpora", nargs="+", type=Path, metavar="CORPUS", help="with weapons in `subclass`")
     add("-o", "--output", type=Path, default=Path("build/shot-experiments.png"), help="the figure")
-    add("--shots", type=int, default=134, help="how many to draw; the paper had 134")
-    add("--seed", type=int, default=0)
+    add("--shots", type=at_least(2), default=134, help="how many to draw; the paper had 134")
+    add("--seed", type=at_least(0), default=0)
 
 
 def run(arguments: argparse.Namespace) -> None:

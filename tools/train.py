@@ -5,10 +5,11 @@ from pathlib import Path
 
 from edge.errors import EarshotError
 from edge.recognise.bundle import DEFAULT, Bundle, read_bundle, write_bundle
-from tools.command import run_tool
+from edge.recognise.model import load_model
+from tools.command import at_least, run_tool
 from tools.papers.recipes import train_bank_hall, train_shot_gmm
 from tools.training.acoustics import measured_rooms
-from tools.training.corpus import REQUIRED, Clip, read_corpus
+from tools.training.corpus import REQUIRED, Clip, is_noncommercial, read_corpus
 
 
 def train_network(clips: list[Clip], arguments: argparse.Namespace) -> Bundle:
@@ -16,7 +17,13 @@ def train_network(clips: list[Clip], arguments: argparse.Namespace) -> Bundle:
 
     measured = measured_rooms(arguments.rooms) if arguments.rooms else []
     settings = arguments.examples, arguments.teachers, arguments.seed, arguments.work
-    recipe = Recipe(clips, measured, *settings, arguments.start_from)
+    start = load_model(arguments.start_from).bundle if arguments.start_from else None
+    if start and not arguments.noncommercial and is_noncommercial(start.manifest.sources):
+        raise EarshotError(
+            f"{arguments.start_from} learnt from non-commercial recordings: start from"
+            " earshot-open, or accept their terms with --noncommercial"
+        )
+    recipe = Recipe(clips, measured, *settings, start)
     return recipe.bundle(arguments.output.stem, arguments.version)
 
 
@@ -35,13 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the bundle; its stem names the model")
     add("--model", choices=TRAINERS, default=DEFAULT)
     newer = read_bundle().manifest.version + 1
-    add("--version", type=int, default=newer, help="boxes refuse a version older than theirs")
+    add("--version", type=at_least(1), default=newer, help="boxes refuse one older than theirs")
     add("--noncommercial", action="store_true", help="also train on clips with such terms")
     add("--rooms", type=Path, help="a folder of measured AmbiX responses with manifest.csv")
-    add("--examples", type=int, default=192_000, help="how many to render, 19 kB each")
-    add("--teachers", type=int, default=0, help="fit this many, and distil one from them")
-    add("--start-from", type=Path, metavar="WEIGHTS", help="an earlier run's, from its --work")
-    add("--seed", type=int, default=0)
+    add("--examples", type=at_least(1000), default=192_000, help="how many to render, 19 kB each")
+    add("--teachers", type=at_least(0), default=0, help="fit this many, and distil one from them")
+    add("--start-from", metavar="NAME_OR_FILE", help="teach this model further")
+    add("--seed", type=at_least(0), default=0)
     add("--work", type=Path, default=Path("build/training"), help="keeps checkpoints for resuming")
 
 

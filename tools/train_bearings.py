@@ -12,7 +12,7 @@ from edge.geometry import angle_between_deg
 from edge.locate.first_arrival import count
 from edge.locate.network import SHIPPED
 from tools.bearing_lessons import SOUNDS
-from tools.command import run_tool
+from tools.command import at_least, run_tool
 from tools.training.acoustics import measured_rooms
 from tools.training.corpus import describe_sources, read_corpus
 
@@ -23,9 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("corpora", nargs="*", type=Path, metavar="CORPUS", help="without one, sounds are synthetic")
     add("--rooms", type=Path, help="a folder of measured AmbiX responses")
-    add("--lessons", type=int, default=30_000)
-    add("--epochs", type=int, default=20)
-    add("--seed", type=int, default=0)
+    add("--lessons", type=at_least(1), default=30_000)
+    add("--epochs", type=at_least(1), default=20)
+    add("--seed", type=at_least(0), default=0)
     add("-o", "--output", type=Path, default=SHIPPED)
 
 

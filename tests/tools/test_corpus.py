@@ -4,7 +4,7 @@ import soundfile
 
 from edge.errors import EarshotError
 from tools.training.acoustics import background, measured_rooms
-from tools.training.corpus import Clip, read_corpus
+from tools.training.corpus import Clip, describe_sources, is_noncommercial, read_corpus
 from tools.training.examples import Source, Studio
 from tools.training.pool import Pool
 
@@ -90,3 +90,13 @@ def test_recordings_that_nothing_is_heard_in_end_the_run(monkeypatch):
 def test_more_examples_than_the_disk_holds_are_refused(tmp_path):
     with pytest.raises(EarshotError, match="GB free"):
         Pool(tmp_path, [], [], 10**12, 0).render()
+
+
+def test_a_model_keeps_the_sources_of_the_one_it_began_from(tmp_path):
+    clip = Clip(tmp_path, "other", "a")
+    older = describe_sources([clip, Clip(tmp_path, "other", "b", terms="noncommercial")])
+    assert describe_sources([clip, clip], older) == [
+        "own recordings (noncommercial, 1 clips)",
+        "own recordings (open, 2 clips)",
+    ]
+    assert (is_noncommercial(older), is_noncommercial(older[1:])) == (True, False)

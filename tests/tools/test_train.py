@@ -1,5 +1,6 @@
 """These need PyTorch: install `earshot[train]`."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -7,9 +8,11 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 
+import tools.train
 from edge.errors import EarshotError
-from edge.recognise.bundle import shipped
+from edge.recognise.bundle import read_bundle
 from edge.recognise.model import Network as Exported
 from edge.recognise.model import load_model
 from edge.records import Sound
@@ -36,6 +39,18 @@ def test_the_exported_network_scores_as_the_trainer_does(hops):
     assert expected.std() > 0.03
 
 
+def test_a_network_that_adopts_the_shipped_model_answers_as_it_does_even_in_training():
+    import torch
+
+    from tools.training.network import Network
+
+    weights, features = read_bundle().weights, torch.randn(8, 100, 64, 3).cumsum(1) / 10 - 1
+    network, expected = Network(12).adopt(weights, features), Exported(weights).logits
+    network.training = False  # no dropout, while its layers normalise by the batch
+    answer = network(features)[0, -1, :9].detach().numpy()
+    assert answer == pytest.approx(expected(features[0].numpy()), abs=0.2)
+
+
 def train(folder, *options):
     environment = os.environ | {"PYTHONPATH": ":".join(sys.path), "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-m", "tools.train", "clips", "--work", "work", *options]
@@ -59,28 +74,35 @@ def test_a_folder_per_class_trains_a_model_which_resumes_and_can_be_taught_onwar
     assert (tmp_path / "a/own.model").read_bytes() == (tmp_path / "b/own.model").read_bytes()
     assert names_its_classes(tmp_path / "a/own.model")
 
-    (start,) = tmp_path.glob("work/*/weights-0.pt")
+    start = tmp_path / "a/own.model"
     soundfile.write(tmp_path / "clips/other/new.flac", sounds.clap(rng), 16_000)
     train(tmp_path, "--examples", "2400", "--teachers", "2", "--start-from", start, "-o", "c.model")
     assert names_its_classes(tmp_path / "c.model")
 
 
-def test_a_start_that_is_no_network_is_refused_before_any_work(tmp_path):
+@pytest.mark.parametrize(("name", "site"), [("shot-gmm", None), ("earshot", "High Street")])
+def test_a_start_that_is_no_plain_network_is_refused_before_any_work(tmp_path, name, site):
     from tools.training.recipe import Recipe
 
     clips = [Clip(tmp_path, label, str(group)) for label in REQUIRED for group in range(50)]
-    with pytest.raises(EarshotError, match="not a `weights"):
-        Recipe(clips, [], 1000, 0, 0, tmp_path, shipped()["earshot"]).bundle("own", 1)
+    bundle = read_bundle(name)
+    start = replace(bundle, manifest=replace(bundle.manifest, adapted_to=site))
+    with pytest.raises(EarshotError, match="--start-from"):
+        Recipe(clips, [], 1000, 0, 0, tmp_path, start).bundle("own", 1)
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("groups", "examples", "complaint"), [(1, 1000, "too few recordings"), (50, 30, "--examples")]
-)
-def test_too_little_is_refused_before_any_work(tmp_path, groups, examples, complaint):
+def test_too_few_recordings_are_refused_before_any_work(tmp_path):
     from tools.training.recipe import Recipe
 
-    clips = [Clip(tmp_path, label, str(group)) for label in REQUIRED for group in range(groups)]
-    with pytest.raises(EarshotError, match=complaint):
-        Recipe(clips, [], examples, 0, 0, tmp_path).bundle("own", 1)
+    clips = [Clip(tmp_path, label, "one") for label in REQUIRED]
+    with pytest.raises(EarshotError, match="too few recordings"):
+        Recipe(clips, [], 1000, 0, 0, tmp_path).bundle("own", 1)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_noncommercial_start_needs_its_terms_accepted():
+    tools.train.configure(parser := argparse.ArgumentParser())
+    arguments = parser.parse_args(["clips", "-o", "own.model", "--start-from", "earshot"])
+    with pytest.raises(EarshotError, match="non-commercial"):
+        tools.train.train_network([], arguments)

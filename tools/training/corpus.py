@@ -82,9 +82,16 @@ def read_corpus(folders: Iterable[Path], split: str = "train") -> list[Clip]:
     return clips
 
 
-def describe_sources(clips: Iterable[Clip]) -> list[str]:
+def describe_sources(clips: Iterable[Clip], inherited: Iterable[str] = ()) -> list[str]:
+    """`inherited` are those of the model that training began from; its terms pass on with it."""
     counts = Counter((clip.dataset, clip.terms) for clip in clips)
-    return [f"{name} ({terms}, {count} clips)" for (name, terms), count in sorted(counts.items())]
+    own = {f"{name} ({terms}": f", {count} clips)" for (name, terms), count in counts.items()}
+    older = [source for source in inherited if source.rpartition(",")[0] not in own]
+    return sorted([*map("".join, own.items()), *older])
+
+
+def is_noncommercial(sources: list[str]) -> bool:
+    return any("(noncommercial," in source for source in sources)
 
 
 def read_manifest(folder: Path, *columns: str) -> list[dict[str, str]]:

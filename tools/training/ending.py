@@ -9,7 +9,7 @@ from edge.geometry import Vector
 from edge.recognise.bundle import Bundle
 from edge.recognise.model import Model
 from edge.records import Sound
-from tools.training.tflite import pack
+from tools.training.tflite import pack, weights_of
 
 
 class Ending:
@@ -18,7 +18,7 @@ class Ending:
     def __init__(self, bundle: Bundle) -> None:
         self._model = schema.ModelT.InitFromPackedBuf(bytearray(bundle.weights))
         self._graph = graph = self._model.subgraphs[0]
-        self._summary, self._head = map(self._read, graph.operators[-2:])
+        self._summary, self._head = map(np.column_stack, weights_of(bundle.weights)[-2:])
         outputs, graph.outputs = graph.outputs, graph.operators[-2].inputs[:1]
         self._body = Model(Bundle(bundle.manifest, pack(self._model)))
         graph.outputs = outputs
@@ -50,10 +50,3 @@ class Ending:
                 data = np.frombuffer(values.astype(np.float32).tobytes(), np.uint8)
                 self._model.buffers[tensor.buffer].data = data
         return pack(self._model)
-
-    def _read(self, layer: schema.OperatorT) -> Vector:
-        weights, bias = (
-            np.frombuffer(self._model.buffers[self._graph.tensors[index].buffer].data, np.float32)
-            for index in layer.inputs[1:]
-        )
-        return np.column_stack([weights.reshape(len(bias), -1), bias])

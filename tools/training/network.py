@@ -10,7 +10,7 @@ from torch.nn import functional
 from edge.recognise.spectrogram import HOPS_PER_STEP, PLANES
 from edge.records import LABELS
 from tools.training.pool import FRONTEND
-from tools.training.tflite import Graph
+from tools.training.tflite import Graph, weights_of
 
 # Of each convolution: channels in and out, kernel (time, band), and stride.
 SPECTRAL_LAYERS = [
@@ -52,6 +52,20 @@ class Layer(nn.Module):
         result = graph.convolve(padded, kernel, bias.detach(), stride, relu=True)
         return graph.apply("ADD", image, result, options="Add") if self.adds else result
 
+    def adopt(self, kernel: Tensor, bias: Tensor) -> None:
+        """Take exported weights. The next batch splits the normalisation back out of them."""
+        lengths = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)  # Adam's steps suit unit filters
+        self.convolution.weight.copy_(kernel.permute(0, 3, 1, 2) / lengths[:, None, None, None])
+
+        def split(norm: nn.BatchNorm2d, images: tuple[Tensor]) -> None:
+            variance, mean = torch.var_mean(images[0], (0, 2, 3))
+            norm.running_var, norm.running_mean = variance, mean
+            norm.weight.copy_(lengths * (variance + norm.eps).sqrt())
+            norm.bias.copy_(lengths * mean + bias)
+            hook.remove()
+
+        hook = self.normalisation.register_forward_pre_hook(split)
+
 
 class Network(nn.Module):
     """Gives logits for the labels, then for finer kinds of sound that only training uses."""
@@ -66,7 +80,7 @@ class Network(nn.Module):
         offsets = torch.tensor([1.75, 1.75, 0.6, 0]).repeat(FRONTEND.bands, 1)
         offsets[:, PLANES] = torch.linspace(-1, 1, FRONTEND.bands)
         self.register_buffer("offsets", offsets)
-        self.register_buffer("scales", torch.tensor([0.7, 0.7, 3, 0]).repeat(FRONTEND.bands, 1))
+        self.register_buffer("scales", torch.tensor([0.7, 0.7, 3, 0]))
 
     def forward(self, features: Tensor) -> Tensor:
         """From (batch, hops, bands, planes) to (batch, steps, outputs), each from all so far."""
@@ -79,11 +93,23 @@ class Network(nn.Module):
         embedding = functional.relu(self.summary(functional.dropout(pooled, 0.2, self.training)))
         return self.head(embedding)
 
+    @torch.no_grad()
+    def adopt(self, exported: bytes, features: Tensor) -> "Network":
+        """Answer for the labels as an exported network does. `features` are a typical batch."""
+        _, *layers, summary, head = (tuple(map(torch.tensor, w)) for w in weights_of(exported))
+        for layer, weights in zip([*self.spectral, *self.temporal], layers, strict=True):
+            layer.adopt(*weights)
+        for dense, weights in [(self.summary, summary), (self.head, head)]:
+            for part, learnt in zip(dense.parameters(), weights, strict=True):
+                part[: len(learnt)] = learnt
+        self.eval()(features)
+        return self.train()
+
     def export(self, temperature: float) -> bytes:
         """The last step's logits for the labels, divided by `temperature`."""
         graph = Graph(4 * HOPS_PER_STEP, FRONTEND.bands, PLANES)
         # A convolution adds the fourth plane in a fraction of the time that padding takes.
-        scaling = self.scales[0].diag()[:, None, None, :PLANES]
+        scaling = self.scales.diag()[:, None, None, :PLANES]
         image = graph.convolve(graph.input, scaling, torch.zeros(PLANES + 1), (1, 1), relu=False)
         image = graph.apply("ADD", image, graph.constant(self.offsets), options="Add")
         for layers, axis in [(self.spectral, 2), (self.temporal, 1)]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import pickle
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,9 @@ from pathlib import Path
 
 import torch
 from scipy.optimize import minimize_scalar
-from torch import nn
 from torch.nn import functional
 
-from edge.durable import replacing, sha256_of
+from edge import __version__
 from edge.errors import EarshotError
 from edge.geometry import Vector
 from edge.recognise.bundle import Bundle, Manifest
@@ -32,7 +30,6 @@ LOOKS_S = [0.18, 0.34, 0.5, 0.9]
 AFRESH = Course(4, 5e-3), Course(8, 5e-3)
 ONWARD = Course(1.5, 1e-3), Course(2, 1e-3)
 MOST_SPARED = 0.05  # a group with more of its label's clips than this is never held out
-FEWEST_EXAMPLES = 1000
 FEW_HELD_OUT = 100
 
 log = logging.getLogger(__name__)
@@ -46,12 +43,12 @@ class Recipe:
     teachers: int
     seed: int
     work: Path  # holds the examples and checkpoints; a rerun takes up where it stopped
-    start: Path | None = None  # an earlier run's weights
+    start: Bundle | None = None  # a model to teach further
 
     def bundle(self, name: str, version: int) -> Bundle:
         taught, held_out = self._parts
         self._check(taught, held_out)
-        network = self.network()
+        network = self._fitted().cpu()
         log.info("calibrating on %d recordings that were held out", len(held_out))
         manifest = Manifest(
             name=name,
@@ -60,17 +57,10 @@ class Recipe:
             labels=list(LABELS),
             looks_s=LOOKS_S,
             thresholds={},
-            sources=describe_sources(self.clips),
+            sources=describe_sources(self.clips, self.start.manifest.sources if self.start else []),
         )
         sealed = seal(manifest, network.export(self._temperature(network, held_out)))
         return choose_operating_point(sealed, held_out, self.measured, self.examples // 16)
-
-    def network(self) -> Network:
-        if not (path := self._folder / f"weights-{self.teachers}.pt").exists():
-            fitted = self._fitted().cpu()
-            with replacing(path) as file:
-                torch.save(fitted.state_dict(), file)
-        return _read_network(path).eval()
 
     @cached_property
     def _parts(self) -> tuple[list[Clip], list[Clip]]:
@@ -85,25 +75,25 @@ class Recipe:
 
     def _check(self, taught: list[Clip], held_out: list[Clip]) -> None:
         """Before the fit, whatever would fail after it."""
-        if self.examples < FEWEST_EXAMPLES:
-            raise EarshotError(f"--examples must be {FEWEST_EXAMPLES} or more")
         lacking = REQUIRED - {clip.label for clip in taught}
         if lacking or not (count := len(everyday(held_out))):
             label = min(lacking, default="other")
             raise EarshotError(f"too few recordings of {label} to hold some out; give 20 or more")
-        if self.start:
-            _read_network(self.start)
+        start = self.start and self.start.manifest
+        if start and (start.frontend != FRONTEND or start.adapted_to):
+            raise EarshotError(f"--start-from: {start.name} is adapted to a site, or is no network")
         if count < FEW_HELD_OUT:
             log.warning("the thresholds will rest on only %d everyday recordings", count)
 
     @cached_property
     def _folder(self) -> Path:
-        """A run resumes only from work done on the same recordings with the same settings."""
+        """A run resumes only from this release's work on the same recordings and settings."""
         clips = [
             (c.path.name, c.path.stat().st_size, c.label, c.subclass, c.group) for c in self.clips
         ]
-        settings = [clips, len(self.measured), self.start and sha256_of(self.start)]
-        key = hashlib.sha256(repr([settings, self.examples, self.seed]).encode()).hexdigest()
+        start = self.start and self.start.manifest.weights_sha256
+        settings = [clips, len(self.measured), start, self.examples, self.seed, __version__]
+        key = hashlib.sha256(repr(settings).encode()).hexdigest()
         return self.work / key[:12]
 
     def _fitted(self) -> Network:
@@ -115,22 +105,16 @@ class Recipe:
 
         def fitted(name: str, number: int, course: Course, teachers: list[Network]) -> Network:
             torch.manual_seed(seed := self.seed + (number << 24))
-            network, path = self._network(outputs), self._folder / f"{name}-{number}.pt"
+            network = Network(outputs).to(batches.device)
+            if self.start:
+                network.adopt(self.start.weights, batches.draw(256).features)
+            path = self._folder / f"{name}-{number}.pt"
             return fit(network, batches, course, teachers, path, seed)
 
         networks = [fitted("network", number, told, []) for number in range(max(self.teachers, 1))]
         if len(networks) == 1:
             return networks[0]
         return fitted("pupil", self.teachers, taught, networks)
-
-    def _network(self, outputs: int) -> Network:
-        """Other recordings may bring other kinds of sound, whose part of the head starts anew."""
-        network = _read_network(self.start) if self.start else Network(outputs)
-        if (old := network.head).out_features != outputs:
-            network.head = nn.Linear(old.in_features, outputs)
-            for part, learnt in zip(network.head.parameters(), old.parameters(), strict=True):
-                part.data[: len(LABELS)] = learnt.data[: len(LABELS)]
-        return network
 
     def _temperature(self, network: Network, held_out: list[Clip]) -> float:
         """The divisor of the logits that makes them honest about recordings never heard."""
@@ -144,13 +128,3 @@ class Recipe:
             lambda divisor: functional.cross_entropy(logits / divisor, batch.labels).item(),
             bounds=(0.5, 4),
         ).x
-
-
-def _read_network(path: Path) -> Network:
-    try:
-        weights = torch.load(path)
-        network = Network(len(weights["head.bias"]))
-        network.load_state_dict(weights)
-    except (pickle.UnpicklingError, EOFError, RuntimeError, LookupError, TypeError) as error:
-        raise EarshotError(f"{path}: not a `weights-N.pt` from an earlier run's --work") from error
-    return network
