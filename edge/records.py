@@ -58,6 +58,10 @@ class Verdict(Struct, frozen=True):
         """Whether it should be reported without waiting to hear more."""
         return self.sure and self.label in NOTABLE
 
+    @property
+    def sure_threat(self) -> bool:
+        return self.sure and self.label in THREATS
+
 
 class Finding(Struct, frozen=True):
     """All that one look at a sound established."""

@@ -160,7 +160,7 @@ class Look:
         track, verdict = self._track, finding.verdict
         if finding.steady and verdict.label not in VOICES | {"beep"}:
             return False  # the stream began, not a sound
-        if verdict.pressing and verdict.label in THREATS:
+        if verdict.sure_threat:
             track.looks.clear()
         elif track.event:  # only a threat upgrades it
             return False

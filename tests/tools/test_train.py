@@ -70,11 +70,13 @@ def test_a_folder_per_class_trains_a_model_which_resumes_and_can_be_taught_onwar
         for number in range(20):
             soundfile.write(tmp_path / "clips" / label / f"{number}.flac", make(rng), 16_000)
     for name in ("a/own.model", "b/own.model"):
-        train(tmp_path, "--examples", "2400", "-o", name)
+        train(tmp_path, "--examples", "2400", "--teachers", "2", "-o", name)
     assert (tmp_path / "a/own.model").read_bytes() == (tmp_path / "b/own.model").read_bytes()
     assert names_its_classes(tmp_path / "a/own.model")
 
-    start = tmp_path / "a/own.model"
+    train(tmp_path, "--examples", "2400", "-o", start := tmp_path / "plain.model")
+    assert names_its_classes(start)
+
     soundfile.write(tmp_path / "clips/other/new.flac", sounds.clap(rng), 16_000)
     train(tmp_path, "--examples", "2400", "--teachers", "2", "--start-from", start, "-o", "c.model")
     assert names_its_classes(tmp_path / "c.model")

@@ -85,9 +85,10 @@ def read_corpus(folders: Iterable[Path], split: str = "train") -> list[Clip]:
 def describe_sources(clips: Iterable[Clip], inherited: Iterable[str] = ()) -> list[str]:
     """`inherited` are those of the model that training began from; its terms pass on with it."""
     counts = Counter((clip.dataset, clip.terms) for clip in clips)
-    own = {f"{name} ({terms}": f", {count} clips)" for (name, terms), count in counts.items()}
-    older = [source for source in inherited if source.rpartition(",")[0] not in own]
-    return sorted([*map("".join, own.items()), *older])
+    own = [f"{name} ({terms}, {count} clips)" for (name, terms), count in counts.items()]
+    # Where both have a collection, the later count stands.
+    by_collection = {source.rpartition(",")[0]: source for source in [*inherited, *own]}
+    return sorted(by_collection.values())
 
 
 def is_noncommercial(sources: list[str]) -> bool:

@@ -46,9 +46,9 @@ class Recipe:
     start: Bundle | None = None  # a model to teach further
 
     def bundle(self, name: str, version: int) -> Bundle:
-        taught, held_out = self._parts
+        taught, held_out = self._parts()
         self._check(taught, held_out)
-        network = self._fitted().cpu()
+        network = self._fitted(taught).cpu()
         log.info("calibrating on %d recordings that were held out", len(held_out))
         manifest = Manifest(
             name=name,
@@ -62,7 +62,6 @@ class Recipe:
         sealed = seal(manifest, network.export(self._temperature(network, held_out)))
         return choose_operating_point(sealed, held_out, self.measured, self.examples // 16)
 
-    @cached_property
     def _parts(self) -> tuple[list[Clip], list[Clip]]:
         """Taught and held out. Thresholds need many everyday sounds; the others are scarce."""
         labels = Counter(clip.label for clip in self.clips)
@@ -96,16 +95,14 @@ class Recipe:
         key = hashlib.sha256(repr(settings).encode()).hexdigest()
         return self.work / key[:12]
 
-    def _fitted(self) -> Network:
-        pool = Pool(
-            self._folder / "taught", self._parts[0], self.measured, self.examples, self.seed
-        )
+    def _fitted(self, taught: list[Clip]) -> Network:
+        pool = Pool(self._folder / "taught", taught, self.measured, self.examples, self.seed)
         batches = Batches(*pool.render(), "cuda" if torch.cuda.is_available() else "cpu")
-        outputs, (told, taught) = len(LABELS) + batches.kinds, ONWARD if self.start else AFRESH
+        told, distilled = ONWARD if self.start else AFRESH
 
         def fitted(name: str, number: int, course: Course, teachers: list[Network]) -> Network:
             torch.manual_seed(seed := self.seed + (number << 24))
-            network = Network(outputs).to(batches.device)
+            network = Network(len(LABELS) + batches.kinds).to(batches.device)
             if self.start:
                 network.adopt(self.start.weights, batches.draw(256).features)
             path = self._folder / f"{name}-{number}.pt"
@@ -114,7 +111,7 @@ class Recipe:
         networks = [fitted("network", number, told, []) for number in range(max(self.teachers, 1))]
         if len(networks) == 1:
             return networks[0]
-        return fitted("pupil", self.teachers, taught, networks)
+        return fitted("pupil", self.teachers, distilled, networks)
 
     def _temperature(self, network: Network, held_out: list[Clip]) -> float:
         """The divisor of the logits that makes them honest about recordings never heard."""
