@@ -11,9 +11,8 @@ from edge.capture.files import Recording
 from edge.capture.source import Gap
 from edge.decide.rules import policy
 from edge.errors import EarshotError
-from edge.examiner import Recogniser
 from edge.pipeline import Pipeline
-from edge.records import Event, Samples
+from edge.records import Event, Recogniser, Samples
 from edge.site import Site
 from edge.site.sensor import Sensor
 

@@ -1,7 +1,6 @@
 """One look at one sound: its bearing, its level and the model's verdict."""
 
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 
@@ -11,24 +10,23 @@ from edge.detect.detector import HOP, Mark
 from edge.locate import Locator
 from edge.recognise import loudness
 from edge.recognise.novelty import Novelty
-from edge.records import ANALYSIS_RATE_HZ, Finding, Fix, Samples, Sound, Verdict
+from edge.records import (
+    ANALYSIS_RATE_HZ,
+    LEAD,
+    Bearing,
+    Finding,
+    Recogniser,
+    Samples,
+    Sound,
+)
 from edge.site import Site
 
-LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
 # The quiet at the start of an edited clip says nothing of how loud its sound was.
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
 QUIETEST_ROOM_DBFS = -105.0
 QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
 STEADY_POWER_RATIO = 3.0
 QUIETEST_CLIPPED_PEAK = 0.03  # one full-scale sample on one of four capsules leaves twice this
-
-
-class Recogniser(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def looks_s(self) -> list[float]: ...
-    def judge(self, sound: Sound) -> Verdict: ...
 
 
 class RingExaminer:
@@ -52,7 +50,7 @@ class RingExaminer:
         self._novelty = Novelty()
 
     def looks(self) -> list[int]:
-        return _in_whole_hops(*self.model.looks_s)
+        return _in_whole_hops(*self.model.windows_s)
 
     def peak(self, start: int, stop: int) -> float:
         return float(np.abs(self._pressure.read(start, stop)).max(initial=0))
@@ -62,18 +60,18 @@ class RingExaminer:
         if self._site.sensor.full_scale_db_spl is None:
             return False
         level_dbfs = loudness.loudest_dbfs(loudness.hop_powers(self._pressure.read(start, stop)))
-        source = loudness.source_db_spl(level_dbfs, Fix(), self._site)
+        source = loudness.source_db_spl(level_dbfs, Bearing(), self._site)
         quiet = source is not None and source < QUIETEST_THREAT_DB_SPL
         return quiet and self._clipped_channel(start, stop) is None
 
-    def locate(self, onset: int, stop: int) -> Fix:
+    def locate(self, onset: int, stop: int) -> Bearing:
         step = self._downmix.step
         return self._locator.locate(self._raw, onset * step, stop * step)
 
-    def examine(self, mark: Mark, stop: int, fix: Fix) -> Finding:
+    def examine(self, mark: Mark, stop: int, bearing: Bearing) -> Finding:
         start, step = mark.at - LEAD, self._downmix.step
         pressure = beam = self._pressure.read(start, stop)[:, 0]
-        weights = self._locator.beam_weights(fix)
+        weights = self._locator.beam_weights(bearing)
         if weights is not self._locator.pressure_weights:
             self._downmix.restart()
             beam = self._downmix.read(self._raw, weights, start, stop)
@@ -83,12 +81,14 @@ class RingExaminer:
             powers = powers * loudness.power_lost_to_clipping(channel, len(powers))
             in_air = not loudness.is_static(channel, step * ANALYSIS_RATE_HZ)
         level_dbfs = loudness.loudest_dbfs(powers)
-        source = loudness.source_db_spl(level_dbfs, fix, self._site) if in_air else None
+        source = loudness.source_db_spl(level_dbfs, bearing, self._site) if in_air else None
         in_a_room = in_air and mark.at > ROOM_HEARD and mark.background_dbfs > QUIETEST_ROOM_DBFS
         background_dbfs = mark.background_dbfs if in_a_room else None
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, source)
         steady = mark.opens_stream and bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
-        return Finding(sound, self.model.judge(sound), self.model.name, channel is not None, steady)
+        return Finding(
+            sound, self.model.classify(sound), self.model.name, channel is not None, steady
+        )
 
     def is_unusual(self, finding: Finding) -> bool:
         return self._novelty.is_unusual(finding.sound)

@@ -8,12 +8,13 @@ import numpy as np
 from edge.capture.downmix import Downmix
 from edge.capture.health import SensorHealth
 from edge.capture.ring import Ring
+from edge.decide.confirmation import Confirmation
 from edge.decide.tracker import Tracker
 from edge.detect.detector import HOP, Change, Detector, Mark
-from edge.examiner import Recogniser, RingExaminer
+from edge.examiner import RingExaminer
 from edge.locate import Locator
 from edge.recognise.loudness import decibels
-from edge.records import ANALYSIS_RATE_HZ, Event, Label, Levels, Samples
+from edge.records import ANALYSIS_RATE_HZ, Event, Label, Levels, Recogniser, Samples
 from edge.site import Site
 
 RING_S = 4  # a second of new samples, the longest look, and the background before its onset
@@ -34,6 +35,7 @@ class Pipeline:
         self, site: Site, model: Recogniser, *, rate_hz: int, channels: int, raw: Ring | None = None
     ) -> None:
         self.health = SensorHealth(site.sensor, rate_hz=rate_hz, channels=channels)
+        self.confirmation = Confirmation(site.relay.confirm_within_s)
         self._rate_hz = rate_hz
         self._raw = raw or Ring(RING_S * rate_hz, channels)
         self._pressure = Ring((METERED_S + 1) * ANALYSIS_RATE_HZ, 1)
@@ -43,7 +45,7 @@ class Pipeline:
         self._examiner = RingExaminer(
             site, model, self._locator, self._raw, self._pressure, rate_hz
         )
-        self._tracker = Tracker(self._examiner, self._seconds)
+        self._tracker = Tracker(self._examiner, self.confirmation, self._seconds)
         self._gaps = deque([(0, 0)], maxlen=256)  # where, and the frames lost up to there
         self._next_look = math.inf
         self._longest_wait = self._first_look()

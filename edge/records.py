@@ -1,7 +1,7 @@
 """The plain records that pass between stages."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
 import numpy as np
 from msgspec import Struct
@@ -18,11 +18,12 @@ NOTABLE: frozenset[Label] = THREATS | {"shout", "glass"}  # worth a camera's tur
 
 # Detection and recognition hear the pressure at this rate; sensors run at a multiple of it.
 ANALYSIS_RATE_HZ = 16_000
+LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
 # Recognition listens through a hypercardioid, which takes in the least of a diffuse field (-6 dB).
 BEAM_PRESSURE_SHARE = 0.25
 
 
-class Fix(Struct, frozen=True):
+class Bearing(Struct, frozen=True):
     """Where a sound came from, in the room's frame. What is unknown is None."""
 
     azimuth_deg: float | None = None
@@ -42,7 +43,7 @@ class Sound(Struct, frozen=True):
     source_db_spl: float | None  # the level 1 m from the source; None without calibration
 
 
-class Verdict(Struct, frozen=True):
+class Prediction(Struct, frozen=True):
     """A recogniser's answer."""
 
     label: Label
@@ -63,11 +64,21 @@ class Verdict(Struct, frozen=True):
         return self.sure and self.label in THREATS
 
 
+class Recogniser(Protocol):
+    """`windows_s` are its decision windows: the lengths of sound that it can classify."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def windows_s(self) -> list[float]: ...
+    def classify(self, sound: Sound) -> Prediction: ...
+
+
 class Finding(Struct, frozen=True):
     """All that one look at a sound established."""
 
     sound: Sound
-    verdict: Verdict
+    prediction: Prediction
     model: str
     clipped: bool
     steady: bool  # it opens the stream, and is no louder at any moment than the rest of the time
@@ -83,6 +94,8 @@ class Event(Struct, frozen=True, kw_only=True):
     label: Label
     score: float
     alarm: bool
+    confirmed: bool = False  # it calls for the CONFIRMED contact too
+    beyond_doubt: bool = False  # a shot whose measured level nothing but a gun reaches
     reason: str = ""  # why it did or did not call for the alarm
     azimuth_deg: float | None = None
     elevation_deg: float | None = None

@@ -104,13 +104,13 @@ def test_a_sensitive_sensor_that_clips_still_measures_a_shot(full_scale_db_spl):
     assert (shot.label, shot.source_db_spl) == ("gunshot", pytest.approx(118, abs=5))
 
 
-@pytest.mark.parametrize("looks_s", [[0.125, 0.333], [1.5, 0.2], [1.5]])
-def test_any_looks_that_a_bundle_may_ask_for_hear_a_clipped_shot(looks_s):
-    model = Model(replace(MODEL.bundle, manifest=replace(MODEL.manifest, looks_s=looks_s)))
+@pytest.mark.parametrize("windows_s", [[0.125, 0.333], [1.5, 0.2], [1.5]])
+def test_any_looks_that_a_bundle_may_ask_for_hear_a_clipped_shot(windows_s):
+    model = Model(replace(MODEL.bundle, manifest=replace(MODEL.manifest, windows_s=windows_s)))
     pipeline = Pipeline(SITE, model, rate_hz=RATE, channels=4)
     shot = pipeline.process(in_hall(4, (1.0, at(sounds.gunshot, 150), DOOR)))[0]
     assert (shot.label, shot.clipped) == ("gunshot", True)
-    assert shot.decided_s - shot.start_s == pytest.approx(min(looks_s), abs=0.01)
+    assert shot.decided_s - shot.start_s == pytest.approx(min(windows_s), abs=0.01)
 
 
 def test_a_spare_channel_at_full_scale_clips_no_event():
@@ -122,7 +122,10 @@ def test_a_spare_channel_at_full_scale_clips_no_event():
 def test_the_model_can_change_in_the_middle_of_a_sound():
     samples = record_holdup(SITE.sensor)
     pipeline, events = Pipeline(SITE, MODEL, rate_hz=RATE, channels=4), []
-    models = [Model(replace(MODEL.bundle, manifest=replace(MODEL.manifest, looks_s=[0.9]))), MODEL]
+    models = [
+        Model(replace(MODEL.bundle, manifest=replace(MODEL.manifest, windows_s=[0.9]))),
+        MODEL,
+    ]
     for turn, block in enumerate(np.split(samples, 200)):
         pipeline.use_model(models[turn % 2])
         events += pipeline.process(block)
@@ -180,12 +183,14 @@ def test_a_scream_that_starts_in_the_ring_of_a_louder_bang_is_heard(make, after_
 
 @pytest.mark.parametrize(("db_spl", "glanced"), [(74, False), (90, True)])
 def test_more_of_a_sound_is_judged_only_if_it_is_loud_enough_for_a_threat(db_spl, glanced):
-    pipeline = Pipeline(SITE, model := Mock(wraps=MODEL, looks_s=[0.18]), rate_hz=RATE, channels=4)
+    pipeline = Pipeline(
+        SITE, model := Mock(wraps=MODEL, windows_s=[0.18]), rate_hz=RATE, channels=4
+    )
     samples = in_hall(4, (1.0, np.tile(at(sounds.static, db_spl), 2), COUNTER))
     pipeline.process(samples[: 3 * RATE // 2])
-    first_looks = model.judge.call_count
+    first_looks = model.classify.call_count
     pipeline.process(samples[3 * RATE // 2 :])
-    assert (model.judge.call_count > first_looks) == glanced
+    assert (model.classify.call_count > first_looks) == glanced
 
 
 def test_a_sensor_that_was_dead_a_while_comes_back_to_the_room_it_knew():

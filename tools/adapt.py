@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     write_bundle(arguments.output, child.bundle)
     print(f"Wrote {arguments.output}. Missed of {2 * arguments.threats} threats: {comparison}.")
-    alarming = [sum(m.judge(s.sound).sure_threat for s in suspects) for m in (parent, child)]
+    alarming = [sum(m.classify(s.sound).sure_threat for s in suspects) for m in (parent, child)]
     print(f"Looks at the harmless recordings that would alarm: {alarming[0]} -> {alarming[1]}.")
 
 

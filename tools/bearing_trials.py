@@ -22,7 +22,7 @@ from edge.geometry import (
 from edge.locate import Locator
 from edge.pipeline import Pipeline
 from edge.recognise.loudness import hop_powers, loudest_dbfs
-from edge.records import ANALYSIS_RATE_HZ, Fix, Label, Samples, Sound, Verdict
+from edge.records import ANALYSIS_RATE_HZ, Bearing, Label, Prediction, Samples, Sound
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
@@ -80,20 +80,24 @@ class Trial:
     def offset_m(self) -> Vector:
         return self.source_m - SENSOR_M
 
-    def error_deg(self, fix: Fix) -> float:
+    def error_deg(self, bearing: Bearing) -> float:
         """On the sphere. No bearing counts as the worst one."""
-        if fix.azimuth_deg is None or fix.elevation_deg is None:
+        if bearing.azimuth_deg is None or bearing.elevation_deg is None:
             return 180.0
-        return angle_between_deg(unit_vector(fix.azimuth_deg, fix.elevation_deg), self.offset_m)
+        return angle_between_deg(
+            unit_vector(bearing.azimuth_deg, bearing.elevation_deg), self.offset_m
+        )
 
-    def azimuth_error_deg(self, fix: Fix) -> float:
-        if fix.azimuth_deg is None:
+    def azimuth_error_deg(self, bearing: Bearing) -> float:
+        if bearing.azimuth_deg is None:
             return 180.0
-        return abs(wrap_deg(fix.azimuth_deg - bearing_of(self.offset_m)[0]))
+        return abs(wrap_deg(bearing.azimuth_deg - bearing_of(self.offset_m)[0]))
 
-    def position_error_m(self, fix: Fix) -> float:
+    def position_error_m(self, bearing: Bearing) -> float:
         return (
-            float(np.linalg.norm(self.source_m[:2] - fix.position_m)) if fix.position_m else np.inf
+            float(np.linalg.norm(self.source_m[:2] - bearing.position_m))
+            if bearing.position_m
+            else np.inf
         )
 
     @cached_property
@@ -102,7 +106,7 @@ class Trial:
         ring.write(self.samples)
         return ring
 
-    def heard(self, site: Site) -> Fix | None:
+    def heard(self, site: Site) -> Bearing | None:
         """Through the real detector and tracker. None if they miss the sound."""
         rate_hz, channels = site.sensor.rate_hz, self.samples.shape[1]
         pipeline = Pipeline(site, _Told(self.label), rate_hz=rate_hz, channels=channels)
@@ -110,7 +114,7 @@ class Trial:
         event = next((event for event in events if event.start_s > ONSET_S - 0.1), None)
         if not event:
             return None
-        return Fix(
+        return Bearing(
             event.azimuth_deg, event.elevation_deg, event.bearing_error_deg, event.position_m
         )
 
@@ -122,10 +126,10 @@ class _Told:
 
     def __init__(self, label: Label) -> None:
         self._label = label
-        self.looks_s = sorted({DECIDED_S["gunshot"], DECIDED_S[label]})
+        self.windows_s = sorted({DECIDED_S["gunshot"], DECIDED_S[label]})
 
-    def judge(self, sound: Sound) -> Verdict:
-        return Verdict(self._label, {self._label: 0.5}, threshold=1.0)
+    def classify(self, sound: Sound) -> Prediction:
+        return Prediction(self._label, {self._label: 0.5}, threshold=1.0)
 
 
 class Stage:
@@ -171,11 +175,11 @@ class Stage:
         return (self.trial(sensor, label, self.place(**where), fade_s) for _ in range(self.count))
 
 
-def all_heard(trials: Iterable[Trial], site: Site) -> list[tuple[Trial, Fix]]:
-    return [(trial, fix) for trial in trials if (fix := trial.heard(site))]
+def all_heard(trials: Iterable[Trial], site: Site) -> list[tuple[Trial, Bearing]]:
+    return [(trial, bearing) for trial in trials if (bearing := trial.heard(site))]
 
 
-def finder(site: Site) -> Callable[[Trial], Fix]:
+def finder(site: Site) -> Callable[[Trial], Bearing]:
     rate_hz = site.sensor.rate_hz
     locator, onset = Locator(site, rate_hz=rate_hz, channels=4), round(ONSET_S * rate_hz)
     return lambda trial: locator.locate(
@@ -187,18 +191,22 @@ def _spread(errors_deg: list[float]) -> str:
     return "{:.1f}° / {:.1f}°".format(*np.percentile(errors_deg, [50, 90]))
 
 
-def accuracy(heard: list[tuple[Trial, Fix]]) -> str:
-    held = np.mean([trial.error_deg(fix) <= (fix.error_deg or 0) for trial, fix in heard])
-    return f"{_spread([trial.error_deg(fix) for trial, fix in heard])}, {held:.0%}"
+def accuracy(heard: list[tuple[Trial, Bearing]]) -> str:
+    held = np.mean(
+        [trial.error_deg(bearing) <= (bearing.error_deg or 0) for trial, bearing in heard]
+    )
+    return f"{_spread([trial.error_deg(bearing) for trial, bearing in heard])}, {held:.0%}"
 
 
 def timed(
-    find: Callable[[Trial], Fix], trials: list[Trial], error_deg: Callable[[Trial, Fix], float]
+    find: Callable[[Trial], Bearing],
+    trials: list[Trial],
+    error_deg: Callable[[Trial, Bearing], float],
 ) -> str:
     times_s = []
     for _ in range(3):  # the first fills the rings and loads the kernels
         began_s = time.process_time()
-        fixes = [find(trial) for trial in trials]
+        bearings = [find(trial) for trial in trials]
         times_s.append(time.process_time() - began_s)
     cpu_ms = 1000 * min(times_s) / len(trials)
-    return f"{_spread(list(map(error_deg, trials, fixes)))}, {cpu_ms:.2f} ms"
+    return f"{_spread(list(map(error_deg, trials, bearings)))}, {cpu_ms:.2f} ms"

@@ -19,7 +19,7 @@ import soundfile
 from edge.analysis import events_in
 from edge.capture.files import Recording
 from edge.errors import EarshotError
-from edge.labels import write_json
+from edge.formats import write_json
 from edge.recognise.model import Model, load_model
 from edge.site import load_site
 from tools.command import at_least, run_tool

@@ -15,7 +15,7 @@ import soxr
 from edge.capture.layouts import Layout
 from edge.errors import EarshotError
 from edge.geometry import angle_between_deg, bearing_of, unit_vector
-from edge.records import ANALYSIS_RATE_HZ, Fix, Label
+from edge.records import ANALYSIS_RATE_HZ, Bearing, Label
 from edge.simulate import sounds
 from edge.simulate.sensor import SimulatedSensor
 from tools.bearing_trials import (
@@ -89,7 +89,7 @@ def heights(stage: Stage) -> Rows:
             heard = all_heard(
                 stage.trials(sensor, label, farthest_m=6, height_m=height_m), hall_site()
             )
-            median_m = np.median([trial.position_error_m(fix) for trial, fix in heard])
+            median_m = np.median([trial.position_error_m(bearing) for trial, bearing in heard])
             cells.append(f"{median_m:.2f} m" if np.isfinite(median_m) else "half have none")
         yield f"{height_m} m", *cells
 
@@ -97,7 +97,7 @@ def heights(stage: Stage) -> Rows:
 def square(stage: Stage) -> Rows:
     """A 46 mm square at 16 kHz, from the true onset: azimuth error, and CPU time a sound"""
     site = square_site()
-    finders: dict[str, Callable[[Trial], Fix]] = {"first arrival": finder(site)}
+    finders: dict[str, Callable[[Trial], Bearing]] = {"first arrival": finder(site)}
     microphones_m = np.array(site.sensor.microphones_m) @ Layout(site.sensor, 4).to_room.T
     for name, (algorithm, search) in PEERS.items():
         peer = algorithm(microphones_m.T, ANALYSIS_RATE_HZ, PEER_FRAME, num_src=1, **search)
@@ -153,7 +153,7 @@ def clipping(stage: Stage) -> Rows:
     yield "Peak over full scale", "48 kHz", "16 kHz", "16 kHz, clipped ahead of the filter"
     fast, slow = hall_site(), hall_site(rate_hz=ANALYSIS_RATE_HZ)
     for over_db in 10, 20, 30:
-        columns: list[list[tuple[Trial, Fix]]] = [[], [], []]
+        columns: list[list[tuple[Trial, Bearing]]] = [[], [], []]
         for seed in range(stage.count):
             source_m = stage.place()
             peak = 10 ** (over_db / 20) * math.dist(source_m, SENSOR_M)
@@ -178,16 +178,16 @@ def cost(stage: Stage) -> Rows:
         yield label, *(timed(find, trials, Trial.error_deg) for find in finders)
 
 
-def _peer_fix(peer: pra.doa.DOA, trial: Trial) -> Fix:
+def _peer_fix(peer: pra.doa.DOA, trial: Trial) -> Bearing:
     span = trial.samples[round(ONSET_S * ANALYSIS_RATE_HZ) :]
     span = span[: round(DECIDED_S[trial.label] * ANALYSIS_RATE_HZ)]
     spectra = pra.transform.stft.analysis(span, PEER_FRAME, PEER_FRAME // 2, pra.hann(PEER_FRAME))
     peer.locate_sources(spectra.T, freq_range=PEER_BAND_HZ)
-    return Fix(float(np.degrees(peer.azimuth_recon[0])))
+    return Bearing(float(np.degrees(peer.azimuth_recon[0])))
 
 
-def _mean_error(heard: list[tuple[Trial, Fix]]) -> str:
-    found = [(fix.azimuth_deg, fix.elevation_deg) for _, fix in heard]
+def _mean_error(heard: list[tuple[Trial, Bearing]]) -> str:
+    found = [(bearing.azimuth_deg, bearing.elevation_deg) for _, bearing in heard]
     mean = np.sum([unit_vector(a, e) for a, e in found if a is not None and e is not None], axis=0)
     true = np.mean([trial.offset_m for trial, _ in heard], axis=0)
     azimuth_deg, elevation_deg = np.subtract(bearing_of(mean), bearing_of(true))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import tzinfo
 
 from edge.act.worker import Worker
-from edge.labels import in_zone, write_json, write_table
+from edge.formats import in_zone, write_json, write_table
 from edge.records import Event
 
 

@@ -30,6 +30,7 @@ class SensorHealth:
     def __init__(self, sensor: Sensor, *, rate_hz: int, channels: int) -> None:
         self.faults: list[str] = []
         self.failed_channels: frozenset[int] = frozenset()
+        self.gain_step_db = 0.0  # a suspected change of gain since calibration; up is positive
         self.misordered = False  # opening the device again often cures this
         layout = Layout(sensor, channels)
         self._used = np.array(layout.used)

@@ -11,7 +11,7 @@ from pathlib import Path
 from edge.capture.files import Recording
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
 from edge.errors import EarshotError
-from edge.labels import WRITERS, Row
+from edge.formats import WRITERS, Row
 
 STYLES = {
     "json": "print one JSON object per event, and nothing else",

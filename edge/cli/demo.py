@@ -14,7 +14,7 @@ from edge.act.camera.attention import Attention, Target
 from edge.act.camera.status import Activity, CameraStatus
 from edge.act.contacts import Contacts
 from edge.act.pins import Pins
-from edge.labels import write_json
+from edge.formats import write_json
 from edge.listen.status import Status
 from edge.pipeline import Pipeline
 from edge.recognise.bundle import DEFAULT

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from edge.cli.site_option import add_site_option
 from edge.cli.times import add_span_options, parse_duration_s, span
 from edge.errors import EarshotError
+from edge.formats import WRITERS, Row, in_zone, one_line
 from edge.journal.entries import LONGEST_SOUND, Entry, Note
 from edge.journal.reader import Reader
-from edge.labels import WRITERS, Row, in_zone, one_line
 from edge.records import LABELS
 from edge.site import Site, load_site
 

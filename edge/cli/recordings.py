@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from edge.analysis import Step, hear
 from edge.capture.files import Recording
 from edge.errors import EarshotError
-from edge.examiner import Recogniser
-from edge.labels import one_line
+from edge.formats import one_line
 from edge.recognise.model import Model, load_model
+from edge.records import Recogniser
 from edge.site import Site, load_site
 from edge.site.sensor import LAYOUTS
 from edge.update.store import site_model

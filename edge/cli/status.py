@@ -9,7 +9,7 @@ import msgspec
 
 from edge.cli.site_option import add_site_option
 from edge.errors import EarshotError
-from edge.labels import write_table
+from edge.formats import write_table
 from edge.listen.client import Client, NotRunning
 from edge.listen.status import Status
 from edge.site import load_site

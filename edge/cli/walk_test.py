@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from edge.cli.site_option import add_site_option
-from edge.labels import Row, write_table
+from edge.formats import Row, write_table
 from edge.listen.client import Client, NotRunning
 from edge.listen.status import LONGEST_TEST_S, Status
 from edge.records import Event

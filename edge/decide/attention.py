@@ -8,7 +8,7 @@ from typing import Protocol
 
 from edge.decide.track import LONGEST_EVENT, Track
 from edge.detect.detector import Change, Mark
-from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Finding, Fix, Label
+from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Bearing, Finding, Label
 
 VOICES = frozenset({"scream", "shout", "speech"})
 # The scores that make a sound worth every look. A glance may be its last, so less will do.
@@ -29,8 +29,8 @@ class Examiner(Protocol):
     def looks(self) -> list[int]: ...
     def peak(self, start: int, stop: int) -> float: ...
     def is_too_quiet(self, start: int, stop: int) -> bool: ...
-    def locate(self, onset: int, stop: int) -> Fix: ...
-    def examine(self, mark: Mark, stop: int, fix: Fix) -> Finding: ...
+    def locate(self, onset: int, stop: int) -> Bearing: ...
+    def examine(self, mark: Mark, stop: int, bearing: Bearing) -> Finding: ...
     def is_unusual(self, finding: Finding) -> bool: ...
 
 
@@ -53,14 +53,14 @@ class Look:
             return None
         if self._stop < self._now or track.is_over:
             track.looks.clear()
-        if not (track.triaged or track.fix or self._passes_triage()):
+        if not (track.triaged or track.bearing or self._passes_triage()):
             return None
-        track.fix = track.fix or examiner.locate(self._onset, self._first_arrival_stop)
-        finding = examiner.examine(track.mark, self._stop, track.fix)
+        track.bearing = track.bearing or examiner.locate(self._onset, self._first_arrival_stop)
+        finding = examiner.examine(track.mark, self._stop, track.bearing)
         if not self._is_settled_by(finding):
             return None
-        if finding.verdict.label in VOICES:
-            self._locate_voice(finding.verdict.label)
+        if finding.prediction.label in VOICES:
+            self._locate_voice(finding.prediction.label)
         return finding
 
     def _locate_voice(self, label: Label) -> None:
@@ -71,12 +71,12 @@ class Look:
         if after_another or self._now - start > STILL_IN_RING or self._outgrew(start):
             start = self._onset
         if start != self._onset or (self._stop > self._first_arrival_stop and not track.is_sharp):
-            track.fix = self._examiner.locate(start, self._stop)
+            track.bearing = self._examiner.locate(start, self._stop)
         known = track.spell.voice_fix
         if known and track.mark.change is Change.GOES_ON and not track.is_elsewhere(known):
-            track.fix = known  # as when a scream outlasts a shot
+            track.bearing = known  # as when a scream outlasts a shot
         elif label == "scream" and not track.is_diffuse:
-            track.spell.voice_fix = track.fix
+            track.spell.voice_fix = track.bearing
 
     def _outgrew(self, start: int) -> bool:
         """Whether it is so much louder than what began then that it is likely another voice."""
@@ -100,7 +100,7 @@ class Look:
             return True
         if track.rises and track.rises[0] - self._onset < ANALYSIS_RATE_HZ // 10:
             return True  # it grew into a rise, which has a track of its own
-        track.fix = track.fix or self._examiner.locate(self._onset, self._now)
+        track.bearing = track.bearing or self._examiner.locate(self._onset, self._now)
         return not track.is_elsewhere(earlier.event)
 
     def _passes_triage(self) -> bool:
@@ -119,7 +119,7 @@ class Look:
         if self._is_dying():
             track.looks.clear()
             return False
-        glance = self._examiner.examine(mark, self._stop, Fix())
+        glance = self._examiner.examine(mark, self._stop, Bearing())
         if _is_suspect(glance, GLANCE_SCORES):
             return True
         prominence_db = glance.sound.level_dbfs - mark.background_dbfs
@@ -133,9 +133,9 @@ class Look:
         track.looks.clear()
         if self._is_dying() or self._examiner.is_too_quiet(self._onset, self._stop):
             return False
-        glance = self._examiner.examine(mark, self._stop, Fix())
+        glance = self._examiner.examine(mark, self._stop, Bearing())
         reported = self._earlier.sure_label if self._earlier else None
-        goes_on = mark.change is Change.GOES_ON and glance.verdict.label == reported
+        goes_on = mark.change is Change.GOES_ON and glance.prediction.label == reported
         if goes_on or not _is_suspect(glance, GLANCE_SCORES):
             return False
         track.looks = soon[-1:]
@@ -157,14 +157,14 @@ class Look:
         return peak(onset, self._stop) > DROWNED_RATIO * peak(onset - min(since, APART), onset)
 
     def _is_settled_by(self, finding: Finding) -> bool:
-        track, verdict = self._track, finding.verdict
-        if finding.steady and verdict.label not in VOICES | {"beep"}:
+        track, prediction = self._track, finding.prediction
+        if finding.steady and prediction.label not in VOICES | {"beep"}:
             return False  # the stream began, not a sound
-        if verdict.sure_threat:
+        if prediction.sure_threat:
             track.looks.clear()
         elif track.event:  # only a threat upgrades it
             return False
-        elif not verdict.pressing:
+        elif not prediction.pressing:
             if not _is_suspect(finding, SUSPECT_SCORES):
                 del track.looks[:-1]
             if track.looks or self._is_prelude:
@@ -173,7 +173,7 @@ class Look:
 
 
 def _is_suspect(finding: Finding, least_scores: dict[Label, float]) -> bool:
-    verdict = finding.verdict
-    return verdict.pressing or any(
-        verdict.scores.get(label, 0) > least for label, least in least_scores.items()
+    prediction = finding.prediction
+    return prediction.pressing or any(
+        prediction.scores.get(label, 0) > least for label, least in least_scores.items()
     )

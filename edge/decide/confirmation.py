@@ -17,7 +17,12 @@ class Confirmation:
         # By label, so that no number of screams can push out a shot.
         self._earlier: dict[str, deque[Event]] = {label: deque(maxlen=64) for label in THREATS}
 
-    def confirms(self, event: Event) -> bool:
+    def forget(self) -> None:
+        """Any thread may call this."""
+        self._earlier = {label: deque(maxlen=64) for label in THREATS}
+
+    def confirms(self, event: Event, *, timing_doubt_s: float = 0.0) -> bool:
+        """Remember an alarm, and say whether it and an earlier one confirm each other."""
         if event.label not in THREATS:
             return False
         others = [other for kept in self._earlier.values() for other in kept]
@@ -25,13 +30,13 @@ class Confirmation:
         return any(
             "gunshot" in (event.label, other.label)
             and abs(event.start_s - other.start_s) <= self._within_s
-            and _separate(event, other)
+            and _separate(timing_doubt_s, event, other)
             for other in others
         )
 
 
-def _separate(*pair: Event) -> bool:
+def _separate(timing_doubt_s: float, *pair: Event) -> bool:
     first, second = sorted(pair, key=lambda event: event.start_s)
-    apart_s = second.start_s - first.start_s
+    apart_s = second.start_s - first.start_s - timing_doubt_s
     as_loud = second.level_dbfs > first.level_dbfs - ECHO_LOSS_DB
     return apart_s >= (ONE_SOUND_S if as_loud else ECHO_S)

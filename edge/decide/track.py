@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from edge.detect.detector import Change, Mark
 from edge.geometry import wrap_deg
-from edge.records import ANALYSIS_RATE_HZ, Event, Finding, Fix, Label
+from edge.records import ANALYSIS_RATE_HZ, Bearing, Event, Finding, Label
 
 LONGEST_EVENT = 10 * ANALYSIS_RATE_HZ
 GENTLEST_START = 3 * ANALYSIS_RATE_HZ // 10
@@ -23,7 +23,7 @@ class Spell:
     named_at: int  # the onset of the last one that was worth a name
     start: int  # of the sound that is going on
     end: int | None = None
-    voice_fix: Fix | None = None  # of the last voice that could be placed
+    voice_fix: Bearing | None = None  # of the last voice that could be placed
 
     def start_of(self, mark: Mark) -> int:
         """Where the marked sound began, if it is a voice: those swell, and outlast a mark."""
@@ -44,7 +44,7 @@ class Track:
     rises: list[int] = field(default_factory=list)  # onsets of later sounds
     triaged: bool = False
     faint: bool = False  # and plainly harmless, at the glance
-    fix: Fix | None = None
+    bearing: Bearing | None = None
     event: Event | None = None
     sure: bool = False
 
@@ -64,14 +64,14 @@ class Track:
 
     @property
     def is_diffuse(self) -> bool:
-        return self.fix is not None and (self.fix.error_deg or 0) > DIFFUSE_DEG
+        return self.bearing is not None and (self.bearing.error_deg or 0) > DIFFUSE_DEG
 
     @property
     def is_sharp(self) -> bool:
-        return self.fix is not None and (self.fix.error_deg or 0) < SHARP_DEG
+        return self.bearing is not None and (self.bearing.error_deg or 0) < SHARP_DEG
 
-    def is_elsewhere(self, other: Event | Fix) -> bool:
-        azimuth_deg = self.fix.azimuth_deg if self.fix else None
+    def is_elsewhere(self, other: Event | Bearing) -> bool:
+        azimuth_deg = self.bearing.azimuth_deg if self.bearing else None
         if self.is_diffuse or azimuth_deg is None or other.azimuth_deg is None:
             return False
         return abs(wrap_deg(azimuth_deg - other.azimuth_deg)) > SAME_PLACE_DEG
@@ -80,20 +80,20 @@ class Track:
         """Whether this is the next syllable, rattle or echo of a sound already reported."""
         if not earlier or not earlier.event or self.mark.at - earlier.mark.at > LONGEST_EVENT:
             return False
-        verdict, event = finding.verdict, earlier.event
-        if verdict.pressing and verdict.label != earlier.sure_label:
+        prediction, event = finding.prediction, earlier.event
+        if prediction.pressing and prediction.label != earlier.sure_label:
             return False
         if self.mark.change is Change.GOES_ON:
             return True
-        if verdict.pressing and verdict.label == "gunshot":
+        if prediction.pressing and prediction.label == "gunshot":
             return self.is_diffuse and self.mark.at - earlier.mark.at < ANALYSIS_RATE_HZ
-        if verdict.pressing:
+        if prediction.pressing:
             return not self.is_elsewhere(event)
         if self.mark.change is Change.SWELLS:
             return True
         if finding.sound.level_dbfs < event.level_dbfs - ECHO_LOSS_DB:
             return True
-        return verdict.label == event.label != "stamp" and not self.is_elsewhere(event)
+        return prediction.label == event.label != "stamp" and not self.is_elsewhere(event)
 
     def describe(
         self,
@@ -102,12 +102,12 @@ class Track:
         id: int,
         times_s: tuple[float, float],
     ) -> Event:
-        verdict, sound, fix = finding.verdict, finding.sound, self.fix or Fix()
-        label, score = verdict.label, verdict.scores[verdict.label]
+        prediction, sound, bearing = finding.prediction, finding.sound, self.bearing or Bearing()
+        label, score = prediction.label, prediction.scores[prediction.label]
         alarm, reason = False, f"no rule raises the alarm for {label}"
         if label in alarm_labels:
-            alarm, side = verdict.sure, "reaching" if verdict.sure else "short of"
-            reason = f"{label} scored {score:.3f}, {side} the {verdict.threshold:.3f} needed"
+            alarm, side = prediction.sure, "reaching" if prediction.sure else "short of"
+            reason = f"{label} scored {score:.3f}, {side} the {prediction.threshold:.3f} needed"
         elif self.event and self.event.alarm:  # an alarm is never taken back
             alarm, reason = True, self.event.reason
         return Event(
@@ -118,13 +118,13 @@ class Track:
             score=round(score, 4),
             alarm=alarm,
             reason=reason,
-            azimuth_deg=fix.azimuth_deg,
-            elevation_deg=fix.elevation_deg,
-            bearing_error_deg=fix.error_deg,
-            position_m=fix.position_m,
+            azimuth_deg=bearing.azimuth_deg,
+            elevation_deg=bearing.elevation_deg,
+            bearing_error_deg=bearing.error_deg,
+            position_m=bearing.position_m,
             level_dbfs=round(sound.level_dbfs, 1),
             source_db_spl=sound.source_db_spl and round(sound.source_db_spl, 1),
             clipped=finding.clipped,
-            scores={label: round(score, 4) for label, score in verdict.scores.items()},
+            scores={label: round(score, 4) for label, score in prediction.scores.items()},
             model=finding.model,
         )

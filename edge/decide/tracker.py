@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from edge.decide.attention import Examiner, Look
+from edge.decide.confirmation import Confirmation
 from edge.decide.track import Spell, Track
 from edge.detect.detector import Change, Mark
 from edge.records import THREATS, Event, Finding, Label
@@ -13,7 +14,10 @@ from edge.records import THREATS, Event, Finding, Label
 class Tracker:
     """Turns the detector's marks into events, and says each time that one changes."""
 
-    def __init__(self, examiner: Examiner, seconds: Callable[[int], float]) -> None:
+    def __init__(
+        self, examiner: Examiner, confirmation: Confirmation, seconds: Callable[[int], float]
+    ) -> None:
+        self._confirmation = confirmation
         self.alarm_labels: frozenset[Label] = THREATS
         self._examiner = examiner
         self._seconds = seconds
@@ -68,8 +72,9 @@ class Tracker:
         number = track.event.id if track.event else self._count
         times_s = self._seconds(track.mark.at), self._seconds(now)
         event = track.describe(finding, self.alarm_labels, number, times_s)
+        event = replace(event, confirmed=event.alarm and self._confirmation.confirms(event))
         track.event = replace(event, unusual=not event.alarm and self._examiner.is_unusual(finding))
-        track.sure = finding.verdict.sure
+        track.sure = finding.prediction.sure
         return track.event
 
     def _close_ended(self) -> list[Event]:

@@ -133,11 +133,13 @@ def _errors_deg(
     def error_deg(clap: Clap, direction: Vector) -> float:
         ring = Ring(rate_hz, channels)
         ring.write(clap.frames)
-        fix = locator.locate(ring, frames // 2, frames)
-        if fix.azimuth_deg is None:
+        bearing = locator.locate(ring, frames // 2, frames)
+        if bearing.azimuth_deg is None:
             return 180.0
-        elevation_deg = bearing_of(direction)[1] if fix.elevation_deg is None else fix.elevation_deg
-        return angle_between_deg(unit_vector(fix.azimuth_deg, elevation_deg), direction)
+        elevation_deg = (
+            bearing_of(direction)[1] if bearing.elevation_deg is None else bearing.elevation_deg
+        )
+        return angle_between_deg(unit_vector(bearing.azimuth_deg, elevation_deg), direction)
 
     return [
         float(np.median([error_deg(clap, direction) for clap in spot]))

@@ -11,13 +11,13 @@ from edge.act.printer import Printer
 from edge.capture.alsa import import_alsaaudio
 from edge.capture.feeds import Replay, SensorFeed
 from edge.errors import EarshotError
-from edge.examiner import Recogniser
 from edge.journal.reader import Reader
 from edge.listen.clock import WallClock
 from edge.listen.lean import shed_start_up
 from edge.listen.listener import Listener
 from edge.listen.service import Models
 from edge.recognise.model import load_model
+from edge.records import Recogniser
 from edge.site import Site
 from edge.site.paths import state_folder
 from edge.update.keeper import ModelKeeper

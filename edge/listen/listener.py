@@ -13,7 +13,6 @@ from edge.act.pins import Pins, wired
 from edge.act.printer import Printer
 from edge.capture.feeds import Replay, SensorFeed
 from edge.capture.source import Gap
-from edge.examiner import Recogniser
 from edge.listen.arming import Arming
 from edge.listen.clock import WallClock
 from edge.listen.herald import Health, Herald
@@ -22,7 +21,7 @@ from edge.listen.status import Status, TapFormat
 from edge.listen.taps import Taps
 from edge.listen.warm_up import warm_up
 from edge.pipeline import METERED_S, Pipeline
-from edge.records import Event
+from edge.records import Event, Recogniser
 from edge.site import Site
 
 BUSY_S = 0.5  # between keeps, while something is being timed

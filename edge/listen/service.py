@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Protocol
 
 from edge.errors import EarshotError
-from edge.examiner import Recogniser
 from edge.listen import status as messages
 from edge.listen.control import ControlSocket
 from edge.listen.listener import Listener
 from edge.listen.status import Request, Status
+from edge.records import Recogniser
 from edge.site import Site, load_site
 from edge.site.paths import socket_path
 from edge.update.store import Change

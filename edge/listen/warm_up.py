@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge.examiner import Recogniser
 from edge.pipeline import Pipeline
+from edge.records import Recogniser
 from edge.site import Site
 
 

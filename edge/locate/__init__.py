@@ -9,7 +9,7 @@ from edge.locate.first_arrival import FirstArrival
 from edge.locate.floor import floor_position
 from edge.locate.histogram import Histogram
 from edge.locate.votes import Estimate, distributions
-from edge.records import BEAM_PRESSURE_SHARE, Fix, Samples
+from edge.records import BEAM_PRESSURE_SHARE, Bearing, Samples
 from edge.site import Site
 
 
@@ -37,25 +37,25 @@ class Locator:
         if self._method:
             self._method.learn_background(ring, start, stop)
 
-    def locate(self, ring: Ring, onset: int, stop: int) -> Fix:
+    def locate(self, ring: Ring, onset: int, stop: int) -> Bearing:
         """The sound that began at about `onset`, from frames before `stop`."""
         estimate = self._estimate(ring, onset, stop)
         if not estimate:
-            return Fix()
+            return Bearing()
         azimuth_deg, elevation_deg = bearing_of(estimate.direction)
         azimuth_deg = round(wrap_deg(round(azimuth_deg, 2)), 2)  # -179.999 is 180
         error_deg = round(min(estimate.error_deg, 180.0), 1)
         if not estimate.has_elevation:
-            return Fix(azimuth_deg, None, error_deg)
+            return Bearing(azimuth_deg, None, error_deg)
         position_m = floor_position(azimuth_deg, elevation_deg, error_deg, self._site)
-        return Fix(azimuth_deg, round(elevation_deg, 2), error_deg, position_m)
+        return Bearing(azimuth_deg, round(elevation_deg, 2), error_deg, position_m)
 
     def distributions(self, ring: Ring, onset: int, stop: int) -> tuple[Vector, Vector] | None:
         """The evidence by the degree: for azimuths -179 to 180, and elevations -90 to 90."""
         estimate = self._estimate(ring, onset, stop)
         return distributions(estimate.votes, estimate.weights) if estimate else None
 
-    def beam_weights(self, fix: Fix) -> Samples:
+    def beam_weights(self, bearing: Bearing) -> Samples:
         """Channel weights with unit gain toward `fix` and the least from elsewhere.
 
         An array, or a probe whose response needs correcting, would need filters to form a beam:
@@ -63,9 +63,14 @@ class Locator:
         """
         layout = self._layout
         steerable = layout.name in VECTOR_LAYOUTS and not self._site.sensor.velocity_response
-        if fix.azimuth_deg is None or fix.elevation_deg is None or self._failed or not steerable:
+        if (
+            bearing.azimuth_deg is None
+            or bearing.elevation_deg is None
+            or self._failed
+            or not steerable
+        ):
             return self.pressure_weights
-        toward = unit_vector(fix.azimuth_deg, fix.elevation_deg) @ layout.to_room
+        toward = unit_vector(bearing.azimuth_deg, bearing.elevation_deg) @ layout.to_room
         pattern = [BEAM_PRESSURE_SHARE, *(1 - BEAM_PRESSURE_SHARE) * toward]
         return layout.mix @ np.array(pattern, np.float32)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from edge.errors import EarshotError
 from edge.recognise.frontends import Frontend
@@ -21,6 +21,7 @@ LARGEST_BYTES = 16 * 2**20  # of the file, and of each member unpacked
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 LogOdds = Annotated[float, Meta(ge=-100, le=100)]
+WindowLength = Annotated[float, Meta(ge=0.08, le=1.5)]
 Curve = list[tuple[float, LogOdds]]  # a measure, and the log-odds that it adds to a label
 
 
@@ -30,7 +31,7 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: int
     frontend: Frontend
     labels: list[Label]  # of the network's outputs, which are logits
-    looks_s: Annotated[list[Annotated[float, Meta(ge=0.08, le=1.5)]], Meta(min_length=1)]
+    windows_s: Annotated[list[WindowLength], Meta(min_length=1)] = field(name="looks_s")
     thresholds: dict[Label, Probability]  # a label that is not listed is always sure
     calibrated_thresholds: dict[Label, Probability] = {}  # these instead, if the level is known
     source_level_evidence: dict[Label, Curve] = {}  # by dB SPL at 1 m, where that is known

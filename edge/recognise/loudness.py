@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from edge.detect.detector import HOP, SILENCE_DBFS
-from edge.records import CLIPPED, FLAT_TOP, Fix, Samples
+from edge.records import CLIPPED, FLAT_TOP, Bearing, Samples
 from edge.site import Site
 from edge.site.sensor import Room
 
@@ -61,7 +61,7 @@ _CLIPPED_SHARES = 1 - np.geomspace(1 - 1e-9, 0.01, 40)
 _LOG_LOSSES = np.log([_gaussian_loss(share) for share in _CLIPPED_SHARES])
 
 
-def source_db_spl(level_dbfs: float, fix: Fix, site: Site) -> float | None:
+def source_db_spl(level_dbfs: float, bearing: Bearing, site: Site) -> float | None:
     """The level 1 m from the source, by the inverse-square law plus Sabine's reverberant field.
 
     Reverberation outweighs the direct sound beyond about 3 m, so a poor range costs little.
@@ -70,8 +70,10 @@ def source_db_spl(level_dbfs: float, fix: Fix, site: Site) -> float | None:
     if sensor.full_scale_db_spl is None:
         return None
     range_m = TYPICAL_RANGE_M
-    if fix.position_m and sensor.position_m:
-        range_m = max(math.dist((*fix.position_m, room.source_height_m), sensor.position_m), 1.0)
+    if bearing.position_m and sensor.position_m:
+        range_m = max(
+            math.dist((*bearing.position_m, room.source_height_m), sensor.position_m), 1.0
+        )
     return level_dbfs + sensor.full_scale_db_spl - 10 * math.log10(range_m**-2 + _echoes(room))
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from edge.errors import EarshotError
 from edge.recognise.bundle import DEFAULT, Bundle, Curve, Manifest, read_bundle
-from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Label, Samples, Sound, Verdict
+from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Label, Prediction, Samples, Sound
 
 ANSWER_TOLERANCE = 0.2  # logits; each CPU's 8-bit kernels round in their own way
 
@@ -47,16 +47,16 @@ class Model:
         self.bundle = bundle
         self.manifest = manifest = bundle.manifest
         self.name = f"{manifest.name} {manifest.version}"
-        self.looks_s = manifest.looks_s
+        self.windows_s = manifest.windows_s
         # Most looks are first looks, so those have a copy whose shape seldom changes.
         self._first, self._later = Network(bundle.weights), Network(bundle.weights)
 
     def logits(self, sound: Sound) -> Samples:
         """The network's answer, which owes nothing to the level."""
-        network = self._first if _heard_s(sound) <= min(self.looks_s) else self._later
+        network = self._first if _heard_s(sound) <= min(self.windows_s) else self._later
         return network.logits(self.manifest.frontend.features(sound))
 
-    def judge(self, sound: Sound) -> Verdict:
+    def classify(self, sound: Sound) -> Prediction:
         manifest = self.manifest
         logits = (self.logits(sound) + level_evidence(manifest, sound)).tolist()
         top = max(logits)
@@ -69,7 +69,7 @@ class Model:
             notable = sum(score for name, score in scores.items() if name in NOTABLE)
             if notable < threshold(manifest, label, sound):
                 label = max(scores, key=lambda name: (name not in NOTABLE, scores[name]))
-        return Verdict(label, scores, threshold(manifest, label, sound))
+        return Prediction(label, scores, threshold(manifest, label, sound))
 
 
 @contextmanager

@@ -4,9 +4,8 @@ import time
 
 import numpy as np
 
-from edge.examiner import Recogniser
 from edge.pipeline import Pipeline
-from edge.records import ANALYSIS_RATE_HZ, Samples
+from edge.records import ANALYSIS_RATE_HZ, Recogniser, Samples
 from edge.simulate import sounds
 from edge.simulate.holdup import CUES, HALL
 from edge.simulate.sensor import SimulatedSensor

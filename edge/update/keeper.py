@@ -7,9 +7,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from edge.examiner import Recogniser
 from edge.recognise.model import load_model
-from edge.records import Sound, Verdict
+from edge.records import Prediction, Recogniser, Sound
 from edge.site import Site
 from edge.update.store import Change, Entry, Loaded, ModelStore
 
@@ -32,22 +31,22 @@ class Guarded:
         return (self._spare if self.failure else self._model).name
 
     @property
-    def looks_s(self) -> list[float]:
-        return (self._spare if self.failure else self._model).looks_s
+    def windows_s(self) -> list[float]:
+        return (self._spare if self.failure else self._model).windows_s
 
-    def judge(self, sound: Sound) -> Verdict:
+    def classify(self, sound: Sound) -> Prediction:
         if self.failure is None:
             self._mark(running=True)
             try:
-                verdict = self._model.judge(sound)
-                if math.isfinite(sum(verdict.scores.values())):
-                    return verdict
+                prediction = self._model.classify(sound)
+                if math.isfinite(sum(prediction.scores.values())):
+                    return prediction
                 self.failure = "its scores are not numbers"
             except Exception as error:  # whatever went wrong, the sound must still be judged
                 self.failure = f"it failed to run ({error})"
             finally:
                 self._mark(running=False)
-        return self._spare.judge(sound)
+        return self._spare.classify(sound)
 
     def _mark(self, *, running: bool) -> None:
         if self._trace:

@@ -104,15 +104,17 @@ def _proved(signed: bytes) -> Model:
         except EarshotError as error:
             raise EarshotError(str(error).removeprefix(f"{file.name}: ")) from error
     sound = test_sound()
-    for look_s in model.looks_s:  # the known answer tries one length only
-        samples = np.resize(sound.pressure, sound.onset + round(look_s * ANALYSIS_RATE_HZ))
+    for window_s in model.windows_s:  # the known answer tries one length only
+        samples = np.resize(sound.pressure, sound.onset + round(window_s * ANALYSIS_RATE_HZ))
         began_s = time.thread_time()
         try:
-            total = sum(model.judge(replace(sound, pressure=samples, beam=samples)).scores.values())
+            total = sum(
+                model.classify(replace(sound, pressure=samples, beam=samples)).scores.values()
+            )
         except (ValueError, RuntimeError, IndexError):
             total = math.nan
         if not math.isfinite(total):
-            raise EarshotError(f"the model does not run on a sound of {look_s} s")
+            raise EarshotError(f"the model does not run on a sound of {window_s} s")
         if (took_s := time.thread_time() - began_s) > SLOWEST_LOOK_S:
             raise EarshotError(f"the model is too slow for this box: one look took {took_s:.1f} s")
     return model

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from edge.analysis import Step, site_for
 from edge.capture.files import Recording
 from edge.durable import sha256_of
-from edge.labels import clock
+from edge.formats import clock
 from edge.recognise.bundle import Manifest
 from edge.recognise.loudness import clips
 from edge.records import CLIPPED

@@ -9,18 +9,18 @@ import pytest
 import soundfile
 
 from edge.cli import main
-from edge.records import Verdict
+from edge.records import Prediction
 from edge.simulate import sounds
 from edge.simulate.sensor import SimulatedSensor
 from edge.site.sensor import Sensor
 
 
 class AllLoudIsGlass:
-    name, looks_s = "fake", (0.15, 0.5)
+    name, windows_s = "fake", (0.15, 0.5)
 
-    def judge(self, sound):
+    def classify(self, sound):
         label = "glass" if sound.level_dbfs > -60 else "other"
-        return Verdict(label, {label: 0.9}, 0.5)
+        return Prediction(label, {label: 0.9}, 0.5)
 
 
 def scene(azimuth_deg=60, background_dbfs=-70, layout="ambix"):

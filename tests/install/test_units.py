@@ -19,5 +19,5 @@ def test_systemd_understands_every_line(tmp_path):
     "unit", [u for u in UNITS if "User=" in u.read_text()], ids=lambda u: u.stem
 )
 def test_exposure_is_at_most_two_and_a_half(unit):
-    judge = ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit]
-    assert subprocess.run(judge, capture_output=True).returncode == 0
+    classify = ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit]
+    assert subprocess.run(classify, capture_output=True).returncode == 0

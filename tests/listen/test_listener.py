@@ -76,7 +76,7 @@ def test_times_stay_true_across_an_unplugged_spell(bench):
 
 def test_a_shot_just_before_the_cable_is_cut_still_alarms(bench):
     box = bench()
-    box.listener.model.looks_s = [0.5]
+    box.listener.model.windows_s = [0.5]
     box.sensor.play("gunshot")
     box.run(0.1).sensor.trouble = "unplugged"
     assert not box.high("alarm")

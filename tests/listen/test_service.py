@@ -127,7 +127,7 @@ def test_a_model_that_fails_to_run_is_rolled_back_and_the_sound_still_alarms(tmp
         install(maker.site.models, maker.signed(version), Consent())
     box = Running(tmp_path, RELAY + SECTION + '[journal]\npath = "events.db"')
     box.models = ModelKeeper(maker.site)
-    box.models.model._model.judge = lambda sound: 1 / 0
+    box.models.model._model.classify = lambda sound: 1 / 0
     with box:
         box.sensor.play("gunshot")
         wait_for(lambda: box.high("alarm"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.geometry import bearing_of, unit_vector, wrap_deg
-from edge.records import Fix
+from edge.records import Bearing
 from edge.simulate.hall import Hall
 from tests.rigs.bearings import SENSOR_M, SQUARE, bare, dry, error_deg, hear, ring_m, surveyed
 
@@ -13,9 +13,9 @@ def test_rings_of_any_size_give_the_bearing(count, radius_m, rate_hz):
     site = bare(
         layout="array", microphones_m=ring_m(count, radius_m), rate_hz=rate_hz, mounting="ceiling"
     )
-    fix = hear(site, dry("clap"), 5 * unit_vector(47 * count, -35))
-    assert abs(wrap_deg(fix.azimuth_deg - 47 * count)) < 1
-    assert fix.elevation_deg == pytest.approx(-35, abs=3)
+    bearing = hear(site, dry("clap"), 5 * unit_vector(47 * count, -35))
+    assert abs(wrap_deg(bearing.azimuth_deg - 47 * count)) < 1
+    assert bearing.elevation_deg == pytest.approx(-35, abs=3)
 
 
 @pytest.mark.parametrize(
@@ -31,9 +31,9 @@ def test_rings_of_any_size_give_the_bearing(count, radius_m, rate_hz):
 )
 def test_a_flat_array_takes_its_side_from_the_mounting(keys, elevation_deg):
     site = bare(**SQUARE, **keys)
-    fix = hear(site, dry("clap"), (site.sensor.position_m or 0) + 3 * unit_vector(100, 40))
-    assert fix.azimuth_deg == pytest.approx(100, abs=1)
-    assert fix.elevation_deg == pytest.approx(elevation_deg, abs=2)
+    bearing = hear(site, dry("clap"), (site.sensor.position_m or 0) + 3 * unit_vector(100, 40))
+    assert bearing.azimuth_deg == pytest.approx(100, abs=1)
+    assert bearing.elevation_deg == pytest.approx(elevation_deg, abs=2)
 
 
 def test_a_board_flat_on_a_wall_faces_the_room():
@@ -42,7 +42,7 @@ def test_a_board_flat_on_a_wall_faces_the_room():
 
 
 def test_an_upright_array_with_no_known_side_gives_no_bearing():
-    assert hear(bare(**SQUARE, roll_deg=90), dry("clap"), (2, 3, -1)) == Fix()
+    assert hear(bare(**SQUARE, roll_deg=90), dry("clap"), (2, 3, -1)) == Bearing()
 
 
 @pytest.mark.parametrize(("name", "peak", "median_deg"), [("gunshot", 5, 5), ("speech", 0.1, 10)])

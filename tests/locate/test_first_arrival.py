@@ -17,19 +17,21 @@ DOOR, COUNTER = (6.0, 4.0, 1.5), (13.0, 5.0, 1.5)
 
 
 def in_hall(site, name, peak):
-    fixes = [
+    bearings = [
         hear(site, dry(name, peak, seed), place_m, hall=Hall(), seed=seed)
         for seed, place_m in enumerate(PLACES_M)
     ]
-    return fixes, np.array([error_deg(site, *pair) for pair in zip(fixes, PLACES_M, strict=True)])
+    return bearings, np.array(
+        [error_deg(site, *pair) for pair in zip(bearings, PLACES_M, strict=True)]
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "peak", "median_deg"), [("gunshot", 2, 1), ("scream", 0.5, 4), ("speech", 0.1, 5)]
 )
 def test_a_reverberant_hall_gives_good_bearings_and_honest_radii(name, peak, median_deg):
-    fixes, errors_deg = in_hall(SITE, name, peak)
-    radii_deg = [fix.error_deg for fix in fixes]
+    bearings, errors_deg = in_hall(SITE, name, peak)
+    radii_deg = [bearing.error_deg for bearing in bearings]
     assert np.median(errors_deg) < median_deg
     assert np.mean(errors_deg <= radii_deg) > 0.7
     assert np.median(radii_deg) < 3 * median_deg
@@ -40,8 +42,8 @@ def test_the_shipped_weights_are_those_of_this_network():
 
 
 def test_a_shot_is_placed_within_15_cm():
-    fixes, _ = in_hall(SITE, "gunshot", 2)
-    misses_m = [math.dist(f.position_m, p[:2]) for f, p in zip(fixes, PLACES_M, strict=True)]
+    bearings, _ = in_hall(SITE, "gunshot", 2)
+    misses_m = [math.dist(f.position_m, p[:2]) for f, p in zip(bearings, PLACES_M, strict=True)]
     assert np.median(misses_m) < 0.15
 
 
@@ -54,8 +56,8 @@ def test_a_gentle_scream_is_not_drawn_along_the_wall():
     places_m = np.random.default_rng(0).uniform((14, 2.5, 1.5), (18, 6, 1.5), (24, 3))
     fade, drifts_deg = np.minimum(np.arange(8000) / 1600, 1), []
     for seed, place_m in enumerate(places_m):
-        fix = hear(SITE, fade * dry("scream", 0.5, seed), place_m, hall=Hall(), seed=seed)
-        drifts_deg.append(fix.azimuth_deg - bearing_of(place_m - SENSOR_M)[0])
+        bearing = hear(SITE, fade * dry("scream", 0.5, seed), place_m, hall=Hall(), seed=seed)
+        drifts_deg.append(bearing.azimuth_deg - bearing_of(place_m - SENSOR_M)[0])
     assert abs(np.mean(drifts_deg)) < 2.5
 
 
@@ -75,9 +77,9 @@ def test_a_shot_20_db_over_full_scale_keeps_its_bearing(hall, limit_deg):
 
 @pytest.mark.parametrize(("peak", "median_deg"), [(20, 2), (300, 25)])
 def test_a_shot_whose_first_sample_clips_keeps_a_bearing_and_an_honest_radius(peak, median_deg):
-    fixes, errors_deg = in_hall(SITE, "gunshot", peak)  # at 16 kHz its edge is one sample long
+    bearings, errors_deg = in_hall(SITE, "gunshot", peak)  # at 16 kHz its edge is one sample long
     assert np.median(errors_deg) < median_deg
-    assert np.mean(errors_deg <= [fix.error_deg for fix in fixes]) > 0.7
+    assert np.mean(errors_deg <= [bearing.error_deg for bearing in bearings]) > 0.7
 
 
 def test_clipping_ahead_of_the_converters_filter_leaves_the_radius_honest():
@@ -85,8 +87,8 @@ def test_clipping_ahead_of_the_converters_filter_leaves_the_radius_honest():
     for seed, place_m in enumerate(PLACES_M):
         cue = ONSET_S, dry("gunshot", 40, seed), place_m
         clipped = record(surveyed(), cue, hall=Hall(), seed=seed)
-        fix = locate(SITE, soxr.resample(clipped, 3, 1).clip(-1, 1))
-        held.append(error_deg(SITE, fix, place_m) <= fix.error_deg)
+        bearing = locate(SITE, soxr.resample(clipped, 3, 1).clip(-1, 1))
+        held.append(error_deg(SITE, bearing, place_m) <= bearing.error_deg)
     assert np.mean(held) > 0.7
 
 
@@ -119,6 +121,6 @@ def test_a_loud_fan_elsewhere_does_not_draw_a_scream():
 def test_a_sound_from_every_side_has_a_wide_radius():
     samples = record(SITE)
     samples[3200:] *= np.geomspace(1, 30, len(samples) - 3200, dtype=np.float32)[:, None]
-    fix = locate(SITE, samples)
-    assert fix.error_deg > 45
-    assert fix.position_m is None
+    bearing = locate(SITE, samples)
+    assert bearing.error_deg > 45
+    assert bearing.position_m is None

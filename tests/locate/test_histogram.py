@@ -42,8 +42,8 @@ def test_the_mean_bearing_of_a_talker_at_a_desk_gains_from_reflection_correction
     takes = [record(SITE, talk, hall=Hall(), seed=seed) for seed, talk in enumerate(talks)]
 
     def mean_error_deg(**keys):
-        fixes = [locate(surveyed(rate_hz=16_000, **keys), take, length_s=0.5) for take in takes]
-        mean = sum(unit_vector(fix.azimuth_deg, fix.elevation_deg) for fix in fixes)
+        bearings = [locate(surveyed(rate_hz=16_000, **keys), take, length_s=0.5) for take in takes]
+        mean = sum(unit_vector(bearing.azimuth_deg, bearing.elevation_deg) for bearing in bearings)
         return angle_between_deg(mean, np.subtract(FAR_DESK, SENSOR_M))
 
     uncorrected_deg = mean_error_deg(bearing_method="histogram", reflection_correction=False)

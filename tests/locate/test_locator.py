@@ -7,7 +7,7 @@ from edge.capture.layouts import Layout
 from edge.capture.ring import Ring
 from edge.geometry import bearing_of, unit_vector, wrap_deg
 from edge.locate import Locator
-from edge.records import Fix
+from edge.records import Bearing
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from tests.rigs.bearings import (
@@ -70,8 +70,8 @@ def test_turning_the_field_turns_the_bearing_equally(keys, turn_deg):
     ],
 )
 def test_the_mounting_takes_bearings_into_the_room(mounting, own_direction, bearing_deg):
-    fix = locate(bare(**mounting), record(bare(), (ONSET_S, dry("clap"), own_direction)))
-    assert (fix.azimuth_deg, fix.elevation_deg) == pytest.approx(bearing_deg, abs=0.5)
+    bearing = locate(bare(**mounting), record(bare(), (ONSET_S, dry("clap"), own_direction)))
+    assert (bearing.azimuth_deg, bearing.elevation_deg) == pytest.approx(bearing_deg, abs=0.5)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -101,13 +101,17 @@ def test_a_shot_at_the_start_of_a_recording_has_its_bearing(onset_s):
 @pytest.mark.parametrize("keys", [{}, {"bearing_method": "histogram"}, SQUARE])
 @pytest.mark.parametrize("length_s", [0, 0.002, 0.18])
 def test_silence_has_no_bearing(keys, length_s):
-    assert locate(surveyed(**keys), np.zeros((48_000, 4), np.float32), length_s=length_s) == Fix()
+    assert (
+        locate(surveyed(**keys), np.zeros((48_000, 4), np.float32), length_s=length_s) == Bearing()
+    )
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("keys", [{}, {"bearing_method": "histogram"}])
 def test_pressure_alone_has_no_bearing(keys):
-    assert locate(surveyed(**keys), record(surveyed(), *SHOT) * np.float32([1, 0, 0, 0])) == Fix()
+    assert (
+        locate(surveyed(**keys), record(surveyed(), *SHOT) * np.float32([1, 0, 0, 0])) == Bearing()
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -118,21 +122,23 @@ def test_any_samples_give_a_sound_bearing_or_none(keys, seed, decades, sparse, o
     site, rng = surveyed(**keys), np.random.default_rng(seed)
     samples = rng.standard_normal((round(2.6 * site.sensor.rate_hz), 4), np.float32) * 10**decades
     samples[rng.random(len(samples)) > sparse**8] = 0
-    fix = locate(site, samples.clip(-1, 1), onset_s, length_s)
-    assert fix == Fix() or (abs(fix.azimuth_deg) <= 180 and 0 <= fix.error_deg <= 180)
+    bearing = locate(site, samples.clip(-1, 1), onset_s, length_s)
+    assert bearing == Bearing() or (
+        abs(bearing.azimuth_deg) <= 180 and 0 <= bearing.error_deg <= 180
+    )
 
 
 @pytest.mark.parametrize(("layout", "channels"), [(None, 4), ("ambix", 1), ("ambix", 2)])
 def test_no_layout_is_guessed(layout, channels):
     samples = record(surveyed(), *SHOT)[:, :channels].copy()
-    assert locate(surveyed(layout=layout), samples) == Fix()
+    assert locate(surveyed(layout=layout), samples) == Bearing()
 
 
 def test_a_failed_channel_stops_bearings_until_it_recovers():
     site = surveyed(**SQUARE, channels=6, channel_map=[1, 2, 3, 4])
     ring, locator = ringed(record(site, *SHOT)), Locator(site, rate_hz=16_000, channels=6)
     locator.exclude(frozenset({1}))
-    assert locator.locate(ring, 3200, 6000) == Fix()
+    assert locator.locate(ring, 3200, 6000) == Bearing()
     assert locator.pressure_weights.tolist() == [0, 0, 1, 0, 0, 0]
     locator.exclude(frozenset({5}))  # not one of the array's
     assert locator.locate(ring, 3200, 6000).azimuth_deg == pytest.approx(53.1, abs=1)
@@ -142,11 +148,14 @@ def test_a_failed_channel_stops_bearings_until_it_recovers():
 def test_the_beam_passes_the_source_and_loses_6_db_of_reverberation(keys):
     site = surveyed(**keys, mounting="ceiling")
     sensor, locator = SimulatedSensor(site.sensor), Locator(site, rate_hz=48_000, channels=4)
-    beam, pressure = locator.beam_weights(Fix(40, -20)), Layout(site.sensor, 4).pressure_weights()
+    beam, pressure = (
+        locator.beam_weights(Bearing(40, -20)),
+        Layout(site.sensor, 4).pressure_weights(),
+    )
     direct, diffuse = sensor.render(dry("clap"), sensor.place(40, -20)), sensor.background(2, -40)
     assert direct @ beam == pytest.approx(direct @ pressure, abs=1e-4)
     assert np.std(diffuse @ beam) / np.std(diffuse @ pressure) == pytest.approx(0.5, abs=0.03)
-    assert locator.beam_weights(Fix()) is locator.pressure_weights
+    assert locator.beam_weights(Bearing()) is locator.pressure_weights
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -26,7 +26,7 @@ def test_every_shipped_model_gives_its_known_answer(name):
         ({"weights_sha256": "0" * 64}, "do not match their checksum"),
         ({"known_answer": [a + 1 for a in GOOD.manifest.known_answer]}, "known-answer test"),
         ({"labels": ["gunshot"]}, "known-answer test"),
-        ({"looks_s": [60]}, "looks_s"),
+        ({"windows_s": [60]}, "looks_s"),
         ({"caution": {"scream": [(0.2, 1000)]}}, "caution"),
     ],
 )

@@ -52,6 +52,6 @@ def hear(site, sound, source_m, **acoustics):
     return locate(site, record(site, (ONSET_S, sound, source_m), **acoustics))
 
 
-def error_deg(site, fix, source_m):
+def error_deg(site, bearing, source_m):
     offset_m = np.subtract(source_m, site.sensor.position_m or 0)
-    return angle_between_deg(unit_vector(fix.azimuth_deg, fix.elevation_deg), offset_m)
+    return angle_between_deg(unit_vector(bearing.azimuth_deg, bearing.elevation_deg), offset_m)

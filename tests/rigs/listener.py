@@ -17,7 +17,7 @@ from edge.listen.client import Client
 from edge.listen.clock import WallClock
 from edge.listen.listener import Listener
 from edge.listen.service import Service
-from edge.records import Verdict
+from edge.records import Prediction
 from edge.site import load_site
 from edge.site.paths import state_folder
 
@@ -45,16 +45,16 @@ def tone(label):
 
 
 class PitchModel:
-    looks_s = (0.1,)
+    windows_s = (0.1,)
 
     def __init__(self, name="pitch 1"):
         self.name = name
 
-    def judge(self, sound):
+    def classify(self, sound):
         pitch_hz = np.abs(np.fft.rfft(sound.pressure[sound.onset :], RATE_HZ)).argmax()
         label = min(PITCHES_HZ, key=lambda label: abs(PITCHES_HZ[label] - pitch_hz))
         label = label if sound.level_dbfs > -50 else "other"
-        return Verdict(label, {label: 0.9}, 0.5)
+        return Prediction(label, {label: 0.9}, 0.5)
 
 
 class FakeTime:

@@ -25,7 +25,12 @@ def tiny_model(path, version=NEWER, hidden=(), **fields):
         weights = np.random.default_rng(version).standard_normal((width, before)) / before
         rows = graph.dense(rows, weights, np.zeros(width))
     logits = graph.dense(rows, np.full((2, widths[-1]), 0.1), [5.0, 0.0])
-    settings = {"name": "tiny", "labels": ["gunshot", "other"], "looks_s": [0.1], "thresholds": {}}
+    settings = {
+        "name": "tiny",
+        "labels": ["gunshot", "other"],
+        "windows_s": [0.1],
+        "thresholds": {},
+    }
     manifest = Manifest(version=version, frontend=frontend, **settings | fields)
     write_bundle(path, seal(manifest, graph.serialise(logits)))
     return path

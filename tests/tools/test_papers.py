@@ -159,4 +159,4 @@ def test_a_folder_per_class_trains_a_model(tmp_path, rng, name):
     for label in ("gunshot", "other"):
         dry = np.pad(MAKERS[label](rng), (1600, 8000))[:8000]
         samples = (dry + rng.normal(0, 1e-2, 8000)).astype(np.float32)
-        assert model.judge(Sound(samples, samples, 1600, 0.0, None, None)).label == label
+        assert model.classify(Sound(samples, samples, 1600, 0.0, None, None)).label == label

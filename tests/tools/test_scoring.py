@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from edge.records import Event, Verdict
+from edge.records import Event, Prediction
 from tools.training import scoring
 from tools.training.corpus import Clip
 from tools.training.operating_point import _spent
@@ -16,7 +16,7 @@ def trial(truth, *answers, group="g", score=0.5):
         Event(id=1, start_s=at_s, decided_s=at_s, label=label, score=1, alarm=alarm)
         for at_s, label, alarm in answers
     ]
-    looks = [Verdict("other", {"gunshot": score}, 0)]
+    looks = [Prediction("other", {"gunshot": score}, 0)]
     return Trial(Clip(Path(f"{group}.wav"), truth, group), 1.0, 20.0, events, looks)
 
 

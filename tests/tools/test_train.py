@@ -60,7 +60,7 @@ def train(folder, *options):
 def names_its_classes(path):
     model, rng = load_model(path), np.random.default_rng(1)
     heard = [np.resize(np.pad(make(rng), (1600, 16_000)), 9600) for make in MAKERS.values()]
-    return [model.judge(Sound(x, x, 1600, 0, None, None)).label for x in heard] == list(MAKERS)
+    return [model.classify(Sound(x, x, 1600, 0, None, None)).label for x in heard] == list(MAKERS)
 
 
 def test_a_folder_per_class_trains_a_model_which_resumes_and_can_be_taught_onward(tmp_path):

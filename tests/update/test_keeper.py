@@ -5,7 +5,7 @@ import pytest
 
 from edge.recognise import model as models
 from edge.recognise.model import Model, load_model
-from edge.records import Verdict
+from edge.records import Prediction
 from edge.update.keeper import ModelKeeper
 from edge.update.push import Consent
 from edge.update.receive import install
@@ -25,9 +25,11 @@ def maker(tmp_path):
 
 
 def break_active_model(monkeypatch, failure):
-    judge = Model.judge
+    classify = Model.classify
     monkeypatch.setattr(
-        Model, "judge", lambda self, sound: failure() if "1002" in self.name else judge(self, sound)
+        Model,
+        "classify",
+        lambda self, sound: failure() if "1002" in self.name else classify(self, sound),
     )
 
 
@@ -59,12 +61,12 @@ def test_a_model_that_no_longer_loads_is_rolled_back(maker):
 
 
 @pytest.mark.parametrize(
-    "failure", [lambda: 1 / 0, lambda: Verdict("other", {"other": math.nan}, 0)]
+    "failure", [lambda: 1 / 0, lambda: Prediction("other", {"other": math.nan}, 0)]
 )
 def test_the_sound_that_breaks_a_model_is_still_judged(maker, monkeypatch, failure):
     keeper = ModelKeeper(maker.site)
     break_active_model(monkeypatch, failure)
-    assert keeper.model.judge(models.test_sound()).label == "gunshot"
+    assert keeper.model.classify(models.test_sound()).label == "gunshot"
     assert keeper.model.name == "tiny 1001"
     assert "rolled back from model tiny 1002" in keeper.refresh()[0].text
     assert [entry.name for entry in maker.store.state().models] == ["tiny 1001"]
@@ -72,12 +74,12 @@ def test_the_sound_that_breaks_a_model_is_still_judged(maker, monkeypatch, failu
 
 def test_a_model_that_kills_the_listener_is_rolled_back_at_the_restart(maker, monkeypatch):
     monkeypatch.setenv("RUNTIME_DIRECTORY", str(maker.folder))
-    ModelKeeper(maker.site).model.judge(models.test_sound())
+    ModelKeeper(maker.site).model.classify(models.test_sound())
     keeper = ModelKeeper(maker.site)
     assert keeper.model.name == "tiny 1002"
     break_active_model(monkeypatch, lambda: os._exit(1))
     if not (child := os.fork()):
-        keeper.model.judge(models.test_sound())
+        keeper.model.classify(models.test_sound())
     os.waitpid(child, 0)
     restarted = ModelKeeper(maker.site)
     assert restarted.model.name == "tiny 1001"

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 from msgspec.structs import replace
 
-from edge.labels import clock
+from edge.formats import clock
 from edge.records import LABELS, Event
 from edge.simulate import sounds
 from edge.simulate.hall import Hall

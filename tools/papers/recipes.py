@@ -28,7 +28,7 @@ HELD_OUT_SHARE = 0.2
 MOST_EXAMPLES = 6500  # nearly every one becomes a support vector, which the box must store
 NEAREST_CLASS = {"shout": "speech", "glass": "other"}  # the paper has neither
 SVM_LOOKS_S = [0.5]
-GMM_LOOKS_S = [0.4, 0.65]  # with the 100 ms before the onset: two windows that overlap by half
+GMM_WINDOWS_S = [0.4, 0.65]  # with the 100 ms before the onset: two windows that overlap by half
 
 
 class Workshop:
@@ -46,27 +46,27 @@ class Workshop:
         rng = np.random.default_rng(arguments.seed)
         self._studio = Studio(self.taught, self._measured, 10 + self.count // 50, rng)
 
-    def hear(self, clips: list[Clip], count: int, look_s: float) -> list[tuple[Sound, str]]:
+    def hear(self, clips: list[Clip], count: int, window_s: float) -> list[tuple[Sound, str]]:
         """Sounds as they stand at one look, each with its label."""
-        stop = round(look_s * ANALYSIS_RATE_HZ)
+        stop = round(window_s * ANALYSIS_RATE_HZ)
         # More even than the network's diet: so small a cost never lets a rare class win.
         sources = [
             dataclasses.replace(source, weight=source.weight / SHARES[source.label] ** 0.5)
             for source in recorded_sources(clips)
         ]
         examples = self._studio.examples(sources)
-        evident = (example for example in examples if example.evident_hops < 100 * look_s)
+        evident = (example for example in examples if example.evident_hops < 100 * window_s)
         return [(_until(e.sound, stop), e.label) for e in islice(evident, count)]
 
     def bundle(
-        self, weights: bytes, frontend: Frontend, labels: list[Label], looks_s: list[float]
+        self, weights: bytes, frontend: Frontend, labels: list[Label], windows_s: list[float]
     ) -> Bundle:
         manifest = Manifest(
             name=self._arguments.output.stem,
             version=self._arguments.version,
             frontend=frontend,
             labels=labels,
-            looks_s=looks_s,
+            windows_s=windows_s,
             thresholds={},
             sources=describe_sources(self.taught + self.held_out),
         )
@@ -96,12 +96,12 @@ def train_shot_gmm(clips: list[Clip], arguments: argparse.Namespace) -> Bundle:
 
     def windows(side: list[Clip], count: int, *, of_shots: bool) -> list[Samples]:
         """Shots are learnt from their first window. Other sounds must pass in any."""
-        looks_s = GMM_LOOKS_S[:1] if of_shots else GMM_LOOKS_S
+        windows_s = GMM_WINDOWS_S[:1] if of_shots else GMM_WINDOWS_S
         side = [clip for clip in side if (clip.label == "gunshot") == of_shots]
         return [
             frontend.features(sound)
-            for look_s in looks_s
-            for sound, label in workshop.hear(side, count // len(looks_s), look_s)
+            for window_s in windows_s
+            for sound, label in workshop.hear(side, count // len(windows_s), window_s)
             if (label == "gunshot") == of_shots
         ]
 
@@ -118,7 +118,7 @@ def train_shot_gmm(clips: list[Clip], arguments: argparse.Namespace) -> Bundle:
     ratios = [[detector.log_ratio(frames)] for side in sides for frames in side]
     odds = LogisticRegression().fit(ratios, np.repeat([0, 1], [len(side) for side in sides]))
     weights = detector.export(odds.coef_.item(), odds.intercept_.item())
-    return workshop.bundle(weights, frontend, ["gunshot", "other"], GMM_LOOKS_S)
+    return workshop.bundle(weights, frontend, ["gunshot", "other"], GMM_WINDOWS_S)
 
 
 def fit_detector(normal: list[Samples], shots: list[tuple[str, Samples]]) -> ShotDetector:

@@ -20,7 +20,7 @@ from edge.journal.adaptation import Excerpt
 from edge.recognise.bundle import Bundle
 from edge.recognise.model import Model, level_evidence, seal, threshold
 from edge.recognise.spectrogram import Spectrogram
-from edge.records import ANALYSIS_RATE_HZ, THREATS, Sound, Verdict
+from edge.records import ANALYSIS_RATE_HZ, THREATS, Prediction, Sound
 from edge.site import Site
 from tools.training.corpus import Clip
 from tools.training.ending import Ending
@@ -46,18 +46,18 @@ class _Collector:
     """Keeps the harmless sounds that come nearest to alarming. It is never sure, so it looks on."""
 
     def __init__(self, model: Model) -> None:
-        self.name, self.looks_s, self._model = model.name, model.looks_s, model
+        self.name, self.windows_s, self._model = model.name, model.windows_s, model
         self.heard: list[Suspect] = []
 
-    def judge(self, sound: Sound) -> Verdict:
-        verdict, manifest = self._model.judge(sound), self._model.manifest
+    def classify(self, sound: Sound) -> Prediction:
+        prediction, manifest = self._model.classify(sound), self._model.manifest
         margin = max(
-            logit(verdict.scores[t]) - logit(threshold(manifest, t, sound)) for t in THREATS
+            logit(prediction.scores[t]) - logit(threshold(manifest, t, sound)) for t in THREATS
         )
         if margin > -SUSPECT_MARGIN:
             kept = replace(sound, pressure=sound.pressure.copy(), beam=sound.beam.copy())
             self.heard.append(Suspect(margin, kept))
-        return Verdict(verdict.label, verdict.scores, 2.0)
+        return Prediction(prediction.label, prediction.scores, 2.0)
 
 
 def suspects_in(excerpts: list[Excerpt], site: Site, model: Model) -> list[Suspect]:
@@ -85,7 +85,7 @@ def adapt(
 
     def cut(example: Example) -> Sound:
         sound = example.sound
-        stop = sound.onset + round(rng.choice(manifest.looks_s) * ANALYSIS_RATE_HZ)
+        stop = sound.onset + round(rng.choice(manifest.windows_s) * ANALYSIS_RATE_HZ)
         return replace(sound, pressure=sound.pressure[:stop], beam=sound.beam[:stop])
 
     # The suspects again from other places and a little changed, as they will be heard next time.

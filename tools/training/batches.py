@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from edge.detect.detector import HOP
-from edge.examiner import LEAD
+from edge.records import LEAD
 from tools.training.pool import HOPS, LOWEST, STEPS_PER_DECADE, TAGS
 
 STRETCH_OCTAVES = 0.45

@@ -11,11 +11,10 @@ from scipy import fft
 from edge.capture.ring import Ring
 from edge.detect.detector import HOP, Change, Detector
 from edge.errors import EarshotError
-from edge.examiner import LEAD
 from edge.geometry import Vector
 from edge.recognise.loudness import hop_powers, loudest_dbfs
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import BEAM_PRESSURE_SHARE, NOTABLE, Samples, Sound
+from edge.records import BEAM_PRESSURE_SHARE, LEAD, NOTABLE, Samples, Sound
 from edge.simulate import sounds
 from tools.training import acoustics, bangs
 from tools.training.augment import colouring, vary

@@ -10,9 +10,8 @@ from tqdm import tqdm
 
 from edge.detect.detector import HOP
 from edge.durable import replacing
-from edge.examiner import LEAD
 from edge.recognise.spectrogram import HOPS_PER_STEP
-from edge.records import LABELS
+from edge.records import LABELS, LEAD
 from tools.training.batches import Batch, Batches
 from tools.training.network import Network
 from tools.training.pool import HOPS

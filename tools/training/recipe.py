@@ -25,7 +25,7 @@ from tools.training.operating_point import choose_operating_point
 from tools.training.pool import FRONTEND, Pool
 from tools.training.trials import everyday
 
-LOOKS_S = [0.18, 0.34, 0.5, 0.9]
+WINDOWS_S = [0.18, 0.34, 0.5, 0.9]
 # From the labels and from teachers. More passes over labels would learn the recordings by heart.
 AFRESH = Course(4, 5e-3), Course(8, 5e-3)
 ONWARD = Course(1.5, 1e-3), Course(2, 1e-3)
@@ -55,7 +55,7 @@ class Recipe:
             version=version,
             frontend=FRONTEND,
             labels=list(LABELS),
-            looks_s=LOOKS_S,
+            windows_s=WINDOWS_S,
             thresholds={},
             sources=describe_sources(self.clips, self.start.manifest.sources if self.start else []),
         )

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from edge.pipeline import Pipeline
 from edge.recognise.model import Model, caution
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import LABELS, NOTABLE, Event, Sound, Verdict
+from edge.records import LABELS, NOTABLE, Event, Prediction, Sound
 from edge.site import Site
 from tools.training.corpus import MIXED_SUBCLASSES, OUTDOOR_SUBCLASSES, Clip
 from tools.training.scenes import ONSET, SLOT, Scene, Setting, in_turn
@@ -27,7 +27,7 @@ class Trial:
     onset_s: float
     snr_db: float
     events: list[Event]
-    looks: list[Verdict]
+    looks: list[Prediction]
 
     @property
     def answer(self) -> Event | None:
@@ -46,26 +46,26 @@ class Watched:
     """A model whose every verdict is kept. A patient one is never sure, so it takes every look."""
 
     def __init__(self, model: Model, *, patient: bool) -> None:
-        self.name, self.looks_s = model.name, model.looks_s
-        self._looks: list[Verdict] = []
-        self._glances: list[Verdict] = []
+        self.name, self.windows_s = model.name, model.windows_s
+        self._looks: list[Prediction] = []
+        self._glances: list[Prediction] = []
         self._model, self._patient = model, patient
 
-    def judge(self, sound: Sound) -> Verdict:
-        verdict = self._model.judge(sound)
+    def classify(self, sound: Sound) -> Prediction:
+        prediction = self._model.classify(sound)
         manifest = self._model.manifest
         scores = {
             label: expit(logit(score) - caution(manifest, label, sound))
-            for label, score in verdict.scores.items()
+            for label, score in prediction.scores.items()
         }
         looks = self._glances if sound.beam is sound.pressure else self._looks
-        looks.append(Verdict(verdict.label, scores, verdict.threshold))
-        return Verdict(verdict.label, verdict.scores, 2.0) if self._patient else verdict
+        looks.append(Prediction(prediction.label, scores, prediction.threshold))
+        return Prediction(prediction.label, prediction.scores, 2.0) if self._patient else prediction
 
-    def take(self) -> list[Verdict]:
+    def take(self) -> list[Prediction]:
         """Scores net of caution. Glances cannot alarm, so count only where there was no beam."""
-        verdicts, self._looks, self._glances = self._looks or self._glances, [], []
-        return verdicts
+        predictions, self._looks, self._glances = self._looks or self._glances, [], []
+        return predictions
 
 
 def everyday(clips: list[Clip]) -> list[Clip]:

@@ -7,7 +7,7 @@ import av
 import pytest
 from msgspec.structs import replace
 
-from edge.labels import WRITERS, clock
+from edge.formats import WRITERS, clock
 from edge.records import Event
 
 SHOT = Event(
