@@ -28,7 +28,7 @@ TABLE_WIDTHS = {"label": -7, "score": 5, "alarm": -5, "azimuth": 10, "elevation"
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
     for event, extras in rows:
-        fields = {**extras, **msgspec.to_builtins(event)} if extras else event
+        fields = {**msgspec.to_builtins(event), **extras} if extras else event
         out.write(msgspec.json.encode(fields).decode() + "\n")
 
 
@@ -52,7 +52,7 @@ def write_csv(rows: Iterable[Row], out: TextIO) -> None:
         if not keys:
             writer.writerow(keys := [*extras, *CSV_FIELDS])
         x_m, y_m = event.position_m or (None, None)
-        fields = {**extras, **msgspec.to_builtins(event), "x_m": x_m, "y_m": y_m}
+        fields = {**msgspec.to_builtins(event), **extras, "x_m": x_m, "y_m": y_m}
         writer.writerow([_inert(fields[key]) for key in keys])
     if not keys:
         writer.writerow(CSV_FIELDS)

@@ -101,6 +101,13 @@ class Event(Struct, frozen=True, kw_only=True):
     elevation_deg: float | None = None
     bearing_error_deg: float | None = None
     position_m: tuple[float, float] | None = None
+    position_error_m: float | None = None  # the radius that holds the truth nine times in ten
+    height_m: float | None = None  # above the floor; known only where a hub crossed bearings
+    region_m: list[tuple[float, float]] = []  # the outline of where it may be, with no position
+    floor: str | None = None
+    room: str | None = None
+    zone: str | None = None
+    heard_by: list[str] = []  # from a hub only: the boxes' names, in the order that it reached them
     level_dbfs: float = 0.0
     source_db_spl: float | None = None
     clipped: bool = False
