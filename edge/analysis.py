@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from edge.capture.files import Recording
@@ -28,6 +29,26 @@ class Step(NamedTuple):
     def ended(self) -> list[Event]:
         """The events that reached their final form. Each does so once, in order of onset."""
         return [event for event in self.updates if event.end_s is not None]
+
+
+class FaultSpell(Struct):
+    """An unbroken time in which the sensor would have signalled FAULT."""
+
+    start_s: float
+    end_s: float | None  # None while it lasts
+    reason: str  # each that was given during it
+
+
+def note_faults(spells: list[FaultSpell], step: Step) -> None:
+    """Bring `spells` up to date. Call it with every step."""
+    faults, now_s = step.pipeline.health.faults, round(step.pipeline.elapsed_s, 3)
+    spell = spells[-1] if spells and spells[-1].end_s is None else None
+    if spell and faults:
+        spell.reason += "".join(f"; {fault}" for fault in faults if fault not in spell.reason)
+    elif spell:
+        spell.end_s = now_s
+    elif faults:
+        spells.append(FaultSpell(now_s, None, "; ".join(faults)))
 
 
 def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:

@@ -19,11 +19,11 @@ SHORTEST_CUE_S = 2.0  # a subtitle must stay up long enough to be read
 CSV_FIELDS = (
     *("id", "time", "start_s", "end_s", "decided_s", "label", "score", "alarm", "azimuth_deg"),
     *("elevation_deg", "bearing_error_deg", "x_m", "y_m", "level_dbfs", "source_db_spl"),
-    *("clipped", "unusual", "reason", "model"),
+    *("clipped", "unusual", "reason", "model", "confirmed"),
 )
 # A spreadsheet may split cells at semicolons or tabs instead, and then takes no notice of quotes.
 FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[-=+@－＝＋＠])")
-TABLE_WIDTHS = {"label": -7, "score": 5, "alarm": -5, "azimuth": 10, "elevation": 9, "position": 12}
+TABLE_WIDTHS = {"label": -7, "score": 5, "alarm": -9, "azimuth": 10, "elevation": 9, "position": 12}
 
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
@@ -99,12 +99,17 @@ def _cells(event: Event) -> dict[str, str]:
         "time": time or clock(event.start_s),
         "label": event.label,
         "score": f"{event.score:.2f}",
-        "alarm": "ALARM" if event.alarm else "",
+        "alarm": _contact(event),
         "azimuth": "-" if event.azimuth_deg is None else f"{round(event.azimuth_deg)}°{doubt}",
         "elevation": "-" if event.elevation_deg is None else f"{round(event.elevation_deg)}°",
         "position": "{:.1f}, {:.1f} m".format(*event.position_m) if event.position_m else "-",
         "notes": " ".join(note for note, applies in notes.items() if applies),
     }
+
+
+def _contact(event: Event) -> str:
+    """The gravest that it calls for."""
+    return "CONFIRMED" if event.confirmed else "ALARM" * event.alarm
 
 
 def _table_line(cells: Iterable[str], widths: list[int]) -> str:
@@ -118,7 +123,8 @@ def _span(event: Event) -> tuple[float, float]:
 
 
 def _caption(event: Event, extras: Mapping[str, object]) -> str:
-    parts = [f"{'TEST ' * event.test}{'ALARM ' * event.alarm}{event.label} {event.score:.0%}"]
+    words = "TEST" * event.test, _contact(event), event.label, f"{event.score:.0%}"
+    parts = [" ".join(filter(None, words))]
     if event.azimuth_deg is not None:
         parts.append(f"azimuth {round(event.azimuth_deg)}°")
     return ", ".join(parts + [one_line(value) for value in extras.values() if value])

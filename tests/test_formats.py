@@ -82,3 +82,14 @@ def test_no_events_still_make_a_valid_file(style, start):
 
 def test_rounding_carries_into_the_minutes():
     assert clock(3599.9996) == "01:00:00.000"
+
+
+@pytest.mark.parametrize("style", ["table", "vtt", "audacity"])
+def test_a_confirmed_event_says_so(style):
+    assert "CONFIRMED" in written(style, (replace(SHOT, confirmed=True), {}))
+    assert "CONFIRMED" not in written(style, (SHOT, {}))
+
+
+def test_csv_says_whether_an_event_was_confirmed():
+    text = written("csv", (SHOT, {}), (replace(SHOT, confirmed=True), {}))
+    assert [row["confirmed"] for row in csv.DictReader(io.StringIO(text))] == ["False", "True"]

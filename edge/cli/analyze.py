@@ -7,7 +7,11 @@ import sys
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
+import msgspec
+
+from edge.analysis import FaultSpell, note_faults
 from edge.capture.files import Recording
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
 from edge.errors import EarshotError
@@ -26,6 +30,12 @@ log = logging.getLogger(__name__)
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="sound or video")
     add_site_arguments(parser)
+    parser.add_argument(
+        "--faults",
+        type=Path,
+        metavar="FILE",
+        help="write the spells in which the sensor would have signalled FAULT, as JSON lines",
+    )
     styles = parser.add_mutually_exclusive_group()
     for style, summary in STYLES.items():
         styles.add_argument(
@@ -41,21 +51,35 @@ def run(arguments: argparse.Namespace) -> int:
     site, model = site_and_model(arguments)
     failed = False
 
-    def rows() -> Iterator[Row]:
+    def rows(faults: BinaryIO) -> Iterator[Row]:
         nonlocal failed
         for path in arguments.files:
             extras = {"file": os.fsencode(path).decode(errors="replace")} if several else {}
+            spells: list[FaultSpell] = []
             try:
                 with Recording(path) as recording:
                     for step in hear_with_progress(recording, site, model):
+                        note_faults(spells, step)
                         yield from ((event, extras) for event in step.ended)
                 failed |= bool(recording.damage)
             except EarshotError as error:
                 log.error("%s", error)
                 failed = True
+            lines = [extras | msgspec.structs.asdict(spell) for spell in spells]
+            faults.write(msgspec.json.Encoder().encode_lines(lines))
 
-    found = rows()
-    first = list(islice(found, 1))
-    if first or not failed:  # "No events" must never be said of a file that was not heard
-        WRITERS[arguments.style](chain(first, found), sys.stdout)
+    with _open_faults(arguments.faults or Path(os.devnull)) as faults:
+        found = rows(faults)
+        first = list(islice(found, 1))
+        if first or not failed:  # "No events" must never be said of a file that was not heard
+            WRITERS[arguments.style](chain(first, found), sys.stdout)
     return int(failed)
+
+
+def _open_faults(path: Path) -> BinaryIO:
+    """`--faults *.wav` names a recording by mistake, and must not destroy it."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(1) not in (b"", b"{"):
+                raise EarshotError(f"--faults: {path} holds something else; choose another name")
+    return path.open("wb")

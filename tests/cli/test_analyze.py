@@ -154,3 +154,20 @@ def test_a_terminal_gets_a_progress_bar(analyze, monkeypatch):
         assert len(analyze("good.wav")[1]) == 2
         print(file=stderr, flush=True)  # so that the read cannot block
         assert b"good.wav:   0%" in shown.read(4096)
+
+
+def test_each_spell_of_fault_is_written_with_its_start_end_and_reason(analyze, tmp_path):
+    sound = scene()
+    soundfile.write("cut.wav", np.concatenate([sound, 0 * sound, sound, 0 * sound]), 48_000)
+    assert analyze("cut.wav", "--layout", "ambix", "--faults", "faults")[0] == 0
+    first, last = map(json.loads, (tmp_path / "faults").read_text().splitlines())
+    assert 8 < first["start_s"] <= 12 < 16 < first["end_s"] <= 20
+    assert (last["end_s"], "silent" in last["reason"]) == (None, True)
+    analyze("good.wav", "--faults", "faults")
+    assert (tmp_path / "faults").read_text() == ""
+
+
+def test_faults_are_never_written_over_a_recording(analyze):
+    status, _, complaints = analyze("--faults", "good.wav", "good.wav")
+    assert (status, soundfile.info("good.wav").duration) == (1, 8)
+    assert "holds something else" in complaints[0]
