@@ -15,7 +15,8 @@ from edge.simulate.hall import Hall
 from edge.simulate.holdup import HALL, SENSOR_M, holdup_site, record_holdup
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 
 RATE = 48_000
 SITE, MODEL = holdup_site(), load_model()

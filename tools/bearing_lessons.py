@@ -16,7 +16,8 @@ from edge.simulate import sounds
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 from tools.training.acoustics import remodelled
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip

@@ -10,11 +10,16 @@ from edge.geometry import Vector, orientation
 from edge.records import Samples
 from edge.site.sensor import Sensor
 
+# Where a tetrahedron's cardioids point: front left up, front right down, back left down, back
+# right up. Each hears half of the pressure plus half of the velocity along its axis.
+CAPSULE_AXES = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / math.sqrt(3)
+CAPSULES = 0.5 * np.insert(CAPSULE_AXES, 0, 1.0, axis=1).T  # from pressure, x, y and z
 # Rows are the layout's channels. Columns are pressure, then x, y and z toward the source.
 VECTOR_LAYOUTS = {
     "avs": np.diag([1.0, -1.0, -1.0, -1.0]),
     "ambix": np.eye(4)[[0, 2, 3, 1]],
     "fuma": np.diag([math.sqrt(2), 1.0, 1.0, 1.0]),
+    "a-format": np.linalg.inv(CAPSULES),
 }
 STEREO_WEIGHTS = (2 / 3, 1 / 3)  # unequal, so that a pair wired in antiphase does not cancel
 
@@ -57,6 +62,11 @@ class Layout:
 
     def pressure_weights(self, failed: frozenset[int] = frozenset()) -> Samples:
         """Weights for the raw channels that give the pressure, or the best stand-in left."""
+        if self.name == "a-format" and (working := [c for c in self.used if c not in failed]):
+            # The mean of two or three cardioids has no null either.
+            weights = np.zeros(len(self.mix), np.float32)
+            weights[working] = self.mix[working, 0] * len(self.used) / len(working)
+            return weights
         live = [signal for signal in self.mix.T if not signal[list(failed)].any()]
         if self.mix.shape == (2, 2) and len(live) == 2:
             return self.mix @ np.array(STEREO_WEIGHTS, np.float32)

@@ -14,7 +14,7 @@ from edge.site import parse_site
 from edge.site.paths import BOX_MODEL_KEYS, BOX_SITE_FILE
 
 BOARD = Path("/proc/device-tree/compatible")
-LAYOUTS = ("avs", "ambix", "fuma")  # an array needs its geometry written into the file too
+LAYOUTS = ("avs", "ambix", "fuma", "a-format")  # an array needs its geometry written too
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

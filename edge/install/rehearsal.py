@@ -6,7 +6,8 @@ from edge.listen.warm_up import warm_up
 from edge.recognise.bundle import shipped
 from edge.recognise.model import load_model
 from edge.site import Site
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 
 BACK_ENDS = ("alsaaudio", "edge.act.gpio_chip", "edge.listen.assembly", "edge.update.receive")
 SQUARE_M = [(0.02, 0.02, 0.0), (-0.02, 0.02, 0.0), (-0.02, -0.02, 0.0), (0.02, -0.02, 0.0)]

@@ -8,7 +8,7 @@ import numpy as np
 from edge.detect.detector import HOP, SILENCE_DBFS
 from edge.records import CLIPPED, FLAT_TOP, Bearing, Samples
 from edge.site import Site
-from edge.site.sensor import Room
+from edge.site.room import Room
 
 LOUDEST_HOPS = 20
 _LOUDEST_SPAN = np.full(LOUDEST_HOPS, 1 / LOUDEST_HOPS)

@@ -13,7 +13,8 @@ from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
 from edge.site.camera import Camera
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 
 HALL = Hall((20.0, 15.0, 3.5), reverberation_s=0.7)
 SENSOR_M = (10.0, 1.0, 2.9)

@@ -12,8 +12,9 @@ from edge.site.camera import Camera
 from edge.site.complaints import complaint
 from edge.site.journal import Journal, Zone
 from edge.site.models import Models
+from edge.site.room import Room
 from edge.site.section import Point, Section
-from edge.site.sensor import Room, Sensor
+from edge.site.sensor import Sensor
 from edge.site.view import View
 
 FORMAT = 1

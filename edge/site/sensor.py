@@ -1,4 +1,4 @@
-"""The `[sensor]` and `[room]` sections."""
+"""The `[sensor]` section."""
 
 from itertools import combinations, pairwise
 from math import dist
@@ -6,9 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from edge.site.section import Degrees, Length, Point, Section, choice
+from edge.site.section import Degrees, Point, Section, choice
 
-LAYOUTS = ("avs", "ambix", "fuma", "array")
+LAYOUTS = ("avs", "ambix", "fuma", "a-format", "array")
 MOUNTINGS = ("wall", "ceiling", "table")
 SAMPLE_FORMATS = ("s32_le", "s24_3le", "s24_le", "s16_le")  # in order of preference
 BEARING_METHODS = ("first-arrival", "histogram")
@@ -53,8 +53,8 @@ class Sensor(Section):
         self.bearing_method = choice("bearing_method", self.bearing_method, BEARING_METHODS)
         self._check_microphones()
         self._check_channels()
-        if self.velocity_response and self.layout == "array":
-            raise ValueError("`velocity_response` does not apply to an array of microphones")
+        if self.velocity_response and self.layout in ("array", "a-format"):
+            raise ValueError(f'`velocity_response` does not apply to layout "{self.layout}"')
         if any(low[0] >= high[0] for low, high in pairwise(self.velocity_response)):
             raise ValueError("`velocity_response` must list its frequencies in rising order")
 
@@ -109,13 +109,3 @@ class Sensor(Section):
                 f"`channels` is {self.channels}, but the layout or `channel_map` uses channel "
                 f"{last}, counting from 0"
             )
-
-
-class Room(Section):
-    size_m: tuple[Length, Length, Length] | None = None
-    source_height_m: Length = 1.5
-    reverberation_s: Annotated[float, Meta(ge=0.1, le=10)] | None = None
-
-    def __post_init__(self) -> None:
-        if self.size_m and self.source_height_m > self.size_m[2]:
-            raise ValueError("`source_height_m` is above the ceiling; it is in metres")

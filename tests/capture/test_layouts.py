@@ -14,6 +14,7 @@ FIELD = [1.0, 0.48, 0.6, -0.64]  # pressure, then x, y and z toward the source
         ("avs", [1.0, -0.48, -0.6, 0.64]),
         ("ambix", [1.0, 0.6, -0.64, 0.48]),
         ("fuma", [0.5**0.5, 0.48, 0.6, -0.64]),
+        ("a-format", 0.5 + np.array([0.44, 0.52, 0.76, -1.72]) / 12**0.5),
     ],
 )
 def test_every_layout_becomes_one_form(layout, frame):
@@ -46,3 +47,13 @@ def test_the_pressure_falls_back_to_a_channel_that_works():
     assert layout.pressure_weights().tolist() == [1, 0, 0, 0]
     assert layout.pressure_weights(frozenset({0, 1})).tolist() == [0, 0, 1, 0]
     assert np.any(layout.pressure_weights(frozenset(range(4))))
+
+
+@pytest.mark.parametrize("failed", [{0}, {3}, {1, 2}])
+def test_the_capsules_that_are_left_hear_from_every_side(failed):
+    layout = Layout(Sensor(layout="a-format"), 4)
+    directions = np.random.default_rng(0).normal(size=(500, 3))
+    waves = np.insert(directions / np.linalg.norm(directions, axis=1)[:, None], 0, 1, axis=1)
+    weights = layout.pressure_weights(frozenset(failed))
+    assert not weights[list(failed)].any()
+    assert np.abs(waves @ np.linalg.inv(layout.mix) @ weights - 1).max() < 0.6

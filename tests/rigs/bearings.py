@@ -8,7 +8,8 @@ from edge.locate import Locator
 from edge.simulate import sounds
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 
 SENSOR_M, SIZE_M = (10.0, 1.0, 2.9), (20.0, 15.0, 3.5)
 ONSET_S = 0.2

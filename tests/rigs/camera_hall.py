@@ -8,7 +8,8 @@ from edge.act.camera.driver import Driver
 from edge.records import THREATS, Event
 from edge.site import Site
 from edge.site.camera import Camera
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 from tests.rigs.quirky_camera import PASSWORD, USERNAME
 
 SENSOR_M, CAMERA_M, HEADING_DEG = (10.0, 1.0, 2.9), (4.0, 0.5, 3.0), 90.0

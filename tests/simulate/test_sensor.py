@@ -31,3 +31,11 @@ def test_the_hall_decays_at_its_reverberation_time():
     pressure = sensor.response(np.array([13, 5, 1.5]))[:, 0]
     loss_db = 10 * np.log10(pressure[9600:12_000].var() / pressure[24_000:26_400].var())
     assert loss_db == pytest.approx(30, abs=1)
+
+
+def test_a_tetrahedron_overloads_first_in_the_capsule_that_faces_the_sound():
+    sensor = SimulatedSensor(Sensor(layout="a-format"))
+    clap = 3 * dry("clap") / np.abs(dry("clap")).max()
+    peaks = np.abs(sensor.record(1, [(0.2, clap, sensor.place(45, 35.26, 2))])).max(axis=0)
+    assert peaks[0] == 1
+    assert peaks[1:] == pytest.approx(0.5, abs=0.1)

@@ -13,7 +13,8 @@ from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import Samples
 from edge.simulate.hall import Hall
 from edge.site import Site
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 from tools.training import acoustics
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from edge.act.camera.aim import aim_at
 from edge.geometry import angle_between_deg, unit_vector
-from edge.site.sensor import Room, Sensor
+from edge.site.room import Room
+from edge.site.sensor import Sensor
 from tests.rigs.camera_hall import CAMERA_M, hall, seen_from, sound
 
 places = st.tuples(st.floats(0.5, 19.5), st.floats(5, 14.5))
