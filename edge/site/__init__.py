@@ -1,5 +1,6 @@
 """The site file: one TOML document that describes a box and its room."""
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from edge.site.camera import Camera
 from edge.site.complaints import complaint
 from edge.site.journal import Journal, Zone
 from edge.site.models import Models
-from edge.site.room import Room
-from edge.site.section import Point, Section
+from edge.site.room import CEILING_M, Room
+from edge.site.section import Section
 from edge.site.sensor import Sensor
 from edge.site.view import View
 
@@ -47,15 +48,24 @@ class Site(Section):
             raise ValueError("`rules.closed` would never apply; give `rules.opening_hours`")
         if self._is_outside(self.sensor.position_m, 0):
             raise ValueError("`sensor.position_m` is outside `room.size_m`")
-        for camera in self.cameras:
-            if self._is_outside(camera.position_m, OUTSIDE_M):
-                raise ValueError(f"`position_m` of {camera.name} is far outside `room.size_m`")
+        if self.sensor.position_m and self.sensor.position_m[2] > CEILING_M[1]:
+            raise ValueError("`sensor.position_m` is above any ceiling; it is in metres")
+        for key, place_m in self._places():
+            if self._is_outside(place_m, OUTSIDE_M):
+                raise ValueError(f"{key} is far outside `room.size_m`; it is in metres")
 
     def local(self, moment: datetime) -> datetime:
         """As the site's wall clock reads it."""
         return moment.astimezone(self.rules.zone())
 
-    def _is_outside(self, position_m: Point | None, margin_m: float) -> bool:
+    def _places(self) -> Iterator[tuple[str, Sequence[float] | None]]:
+        for camera in self.cameras:
+            yield f"`position_m` of {camera.name}", camera.position_m
+            yield from ((f"`presets_m` of {camera.name}", at) for at in camera.presets_m.values())
+        for zone in self.zones:
+            yield from ((f"`corners_m` of zone {zone.name}", at) for at in zone.corners_m)
+
+    def _is_outside(self, position_m: Sequence[float] | None, margin_m: float) -> bool:
         spans = zip(position_m or (), self.room.size_m or (), strict=False)
         return any(not -margin_m <= along_m <= side_m + margin_m for along_m, side_m in spans)
 

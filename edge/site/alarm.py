@@ -18,7 +18,10 @@ ACTIONS = ("alarm", "notify", "log")
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 DAY_MINUTES = 24 * 60
 _TIME = r"(\d?\d)[:.]([0-5]\d)"
-_HOURS = re.compile(rf"([a-z]{{3,}})(?: ?[-–] ?([a-z]{{3,}}))? {_TIME} ?[-–] ?{_TIME}")
+_DAYS = r"([a-z]{3,})(?: ?[-–] ?([a-z]{3,}))?"
+_HOURS = re.compile(rf"{_DAYS} {_TIME} ?[-–] ?{_TIME}( next day)?")
+# A Raspberry Pi holds these high while it boots: the I2C buses' pull-ups, and the serial console.
+HIGH_AT_BOOT = (0, 1, 2, 3, 14)
 
 
 class Relay(Section):
@@ -41,6 +44,20 @@ class Relay(Section):
         for key in ("alarm_pin", "confirmed_pin", "fault_pin", "panel_pin"):
             if (pin := getattr(self, key)) is not None and taken.setdefault(pin, key) != key:
                 raise ValueError(f"`{key}` and `{taken[pin]}` are both pin {pin}")
+
+    def warnings(self) -> list[str]:
+        """Wiring that can signal a hold-up by itself. It is obeyed, but not commissioned."""
+        pins = [pin for pin in (self.alarm_pin, self.confirmed_pin) if pin is not None]
+        if pins and self.active_low:
+            return [
+                "a reboot can signal ALARM and CONFIRMED through active-low relays; rewire them"
+                " as active-high (docs/wiring.md), and remove `relay.active_low`"
+            ]
+        return [
+            f"GPIO {pin} is high while a Raspberry Pi boots, which signals an alarm; use 17 and 22"
+            for pin in pins
+            if pin in HIGH_AT_BOOT and not self.chip
+        ]
 
     @property
     def panel_selects_rules(self) -> bool:
@@ -93,10 +110,13 @@ class Mqtt(Section):
 
 
 def _actions(key: str, table: dict[str, str]) -> dict[str, str]:
-    return {
+    actions = {
         choice(key, label, LABELS): choice(f"{key}.{label}", action, ACTIONS)
         for label, action in table.items()
     }
+    if len(actions) < len(table):
+        raise ValueError(f"`{key}` names a label twice")
+    return actions
 
 
 def _zone_name(spelt: str) -> str:
@@ -110,15 +130,24 @@ def _zone_name(spelt: str) -> str:
 
 
 def _spans(text: str) -> list[tuple[int, int, int]]:
-    if match := _HOURS.fullmatch(" ".join(text.lower().split())):
-        first, last = (
-            next((day for day, name in enumerate(DAYS) if name.startswith(word)), None)
-            for word in (match[1], match[2] or match[1])
-        )
-        opens, closes = (60 * int(match[group]) + int(match[group + 1]) for group in (3, 5))
-        twelve_hour = closes <= opens < 13 * 60 and len(match[5]) == 1  # as in 9:00-5:30
-        sound = opens < DAY_MINUTES and closes <= DAY_MINUTES and not twelve_hour
-        if sound and first is not None and last is not None:
-            closes += DAY_MINUTES * (closes <= opens)  # past midnight
-            return [((first + day) % 7, opens, closes) for day in range((last - first) % 7 + 1)]
-    raise ValueError(f"`opening_hours` has {text!r}; write it like 'Mon-Fri 09:00-17:30'")
+    def refusal(advice: str = "write it like 'Mon-Fri 09:00-17:30'") -> ValueError:
+        return ValueError(f"`opening_hours` has {text!r}; {advice}")
+
+    if not (match := _HOURS.fullmatch(" ".join(text.lower().split()))):
+        raise refusal()
+    first, last = (
+        next((day for day, name in enumerate(DAYS) if name.startswith(word)), None)
+        for word in (match[1], match[2] or match[1])
+    )
+    opens, closes = (60 * int(match[group]) + int(match[group + 1]) for group in (3, 5))
+    if first is None or last is None or opens >= DAY_MINUTES or closes > DAY_MINUTES:
+        raise refusal()
+    if match[7] and closes > opens:
+        raise refusal("that is over 24 hours, so leave out 'next day'")
+    # Both times are then on a twelve-hour clock's face, and may have been read off one.
+    if 0 < closes <= opens < 13 * 60 and not match[7]:
+        raise refusal("use 24-hour times, or add 'next day' if it does run past midnight")
+    if len(match[3]) == 1 and 60 <= opens < 7 * 60 and opens < closes < 13 * 60:
+        raise refusal("use 24-hour times with two digits, such as 01:00 or 13:00")
+    closes += DAY_MINUTES * (closes <= opens)
+    return [((first + day) % 7, opens, closes) for day in range((last - first) % 7 + 1)]

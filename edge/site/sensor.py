@@ -33,7 +33,7 @@ class Sensor(Section):
     channel_map: list[Channel] = []  # the device's channel, from 0, for each of the layout's
     channel_gains: list[Gain] = []  # multiply the layout's channels; a negative one inverts
     velocity_response: list[ResponsePoint] = []  # Hz, dB, degrees: velocity over pressure
-    full_scale_db_spl: Annotated[float, Meta(ge=60, le=200)] | None = None
+    full_scale_db_spl: Annotated[float, Meta(ge=70, le=180)] | None = None
     position_m: Point | None = None
     mounting: str | None = None
     heading_deg: Degrees = 0.0

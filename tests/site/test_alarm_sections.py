@@ -23,6 +23,11 @@ def parse(text):
         ("rules.opening_hours = ['Mon 9-5']", "opening_hours"),
         ("rules.opening_hours = ['Mon 9:00-5:30']", "opening_hours"),
         ("rules.opening_hours = ['Sat 12:30-4:00']", "opening_hours"),
+        ("rules.opening_hours = ['Mon-Fri 09:00-05:30']", "opening_hours.*add 'next day'"),
+        ("rules.opening_hours = ['Mon 09:00-09:00']", "opening_hours"),
+        ("rules.opening_hours = ['Sat 1:00-5:00']", "opening_hours"),
+        ("rules.opening_hours = ['Mon 09:00-17:00 next day']", "opening_hours"),
+        ("rules.open = {Glass = 'alarm', glass = 'log'}", "`open` names a label twice"),
         ("rules.opening_hours = ['Moo 09:00-17:00']", "opening_hours"),
         ("rules.opening_hours = ['Mon 09:00-25:00']", "opening_hours"),
         ("rules.closed.glas = 'alarm'", "closed"),
@@ -50,6 +55,36 @@ def test_hours_are_read_as_people_type_them(hours):
     rules = parse(f"rules = {{opening_hours = ['{hours}'], time_zone = 'america/new york'}}").rules
     assert rules.spans() == [(6, 540, 1050), (0, 540, 1050)]
     assert rules.time_zone == "America/New_York"
+
+
+@pytest.mark.parametrize(
+    ("times", "opens_h", "closes_h"),
+    [
+        ("22:00-03:00", 22, 27),
+        ("11:00-02:00 next day", 11, 26),
+        ("09:00-00:00", 9, 24),
+        ("00:00-00:00", 0, 24),
+        ("01:00-05:00", 1, 5),
+        ("6:00-14:00", 6, 14),
+    ],
+)
+def test_night_hours_that_can_mean_only_one_thing_are_taken(times, opens_h, closes_h):
+    rules = parse(f"rules.opening_hours = ['Fri {times}']").rules
+    assert rules.spans() == [(4, 60 * opens_h, 60 * closes_h)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ("alarm_pin = 17, active_low = true", "rewire"),
+        ("alarm_pin = 17, confirmed_pin = 2", "GPIO 2 is high"),
+        ("fault_pin = 27, active_low = true", None),
+        ("alarm_pin = 2, chip = 'gpiochip0'", None),
+    ],
+)
+def test_wiring_that_a_reboot_would_signal_still_opens_but_with_advice(keys, advice):
+    warnings = parse(f"relay = {{{keys}}}").relay.warnings()
+    assert [advice in warning for warning in warnings] == ([True] if advice else [])
 
 
 @pytest.mark.parametrize(
