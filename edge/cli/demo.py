@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from edge.act.camera.aim import Aim, aim_at
-from edge.act.camera.attention import Attention, Target
-from edge.act.camera.status import Activity, CameraStatus
+from edge.act.camera.aim import aim_at
+from edge.act.camera.priority import Priorities, Target
+from edge.act.camera.records import Activity, Aim, CameraStatus
 from edge.act.contacts import Contacts
 from edge.act.pins import Pins
 from edge.formats import write_json
@@ -63,7 +63,7 @@ class Show:
         self._samples = record_holdup(site.sensor)
         self._pipeline = pipeline = Pipeline(site, model, rate_hz=site.sensor.rate_hz, channels=4)
         self._contacts = Contacts(site.relay, Pins(), lambda _: None, lambda: pipeline.elapsed_s)
-        self._attention = Attention(site.cameras[0], self._note_camera)
+        self._priorities = Priorities(site.cameras[0], self._note_camera)
         self._aim: Aim | None = None
         self._camera_did = ""
         self._levels: deque[Levels] = deque(maxlen=480)
@@ -73,7 +73,7 @@ class Show:
         first_s, frames = self._pipeline.elapsed_s, round(BLOCK_S * self.site.sensor.rate_hz)
         self.events = {}
         self._contacts.reset()
-        self._attention.release()
+        self._priorities.release()
         for start in range(0, len(self._samples), frames):
             for event in self._pipeline.process(self._samples[start : start + frames]):
                 self.events = {**self.events, event.id: event}  # the live view reads it meanwhile
@@ -85,7 +85,7 @@ class Show:
 
     def status(self) -> Status:
         camera = self.site.cameras[0]
-        held = self._attention.holding(self._pipeline.elapsed_s)
+        held = self._priorities.holding(self._pipeline.elapsed_s)
         activity: Activity = "holding" if held else "idle"
         return Status(
             site=self.site.name,
@@ -107,9 +107,9 @@ class Show:
         self._camera_did = "-"
         aim = aim_at(event, self.site.cameras[0], self.site)
         if aim and event.label in NOTABLE:
-            self._attention.offer(Target(event, aim, event.decided_s))
-        if target := self._attention.waiting:
-            self._attention.turned(target, event.decided_s)
+            self._priorities.offer(Target(event, aim, event.decided_s))
+        if target := self._priorities.waiting:
+            self._priorities.turned(target, event.decided_s)
             self._aim = aim = target.aim
             self._camera_did = (
                 f"turns to {aim.azimuth_deg:.0f}°, {aim.elevation_deg:.0f}°;"

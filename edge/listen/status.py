@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from edge.act.camera.status import CameraStatus
+from edge.act.camera.records import CameraStatus
 from edge.act.output import Outcome
 from edge.records import Event, Label, Levels
 

@@ -8,8 +8,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from edge.act.camera.aim import Aim
-from edge.act.camera.status import CameraStatus
+from edge.act.camera.records import Aim, CameraStatus
 from edge.errors import EarshotError
 from edge.listen.status import Mode, Status
 from edge.records import Event

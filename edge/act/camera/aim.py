@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from msgspec import Struct
 
+from edge.act.camera.records import Aim
 from edge.geometry import Vector, bearing_of, unit_vector
 from edge.records import Event
 from edge.site import Site
@@ -14,18 +14,6 @@ SCENE_M = 4.0  # the least width in view, before any doubt is added
 HEAD_HEIGHT_M = 2.0
 REACH_M = 15.0  # how far a source may be when the room's size is unknown
 UNSTATED_ERROR_DEG = 5.0
-
-
-class Aim(Struct, frozen=True):
-    """A line of sight from the camera's own position, in the room's frame."""
-
-    azimuth_deg: float
-    elevation_deg: float
-    field_of_view_deg: float  # across the picture
-
-    @property
-    def direction(self) -> Vector:
-        return unit_vector(self.azimuth_deg, self.elevation_deg)
 
 
 def aim_at(event: Event, camera: Camera, site: Site) -> Aim | None:

@@ -5,9 +5,8 @@ import time
 
 from msgspec.structs import replace
 
-from edge.act.camera.aim import Aim
 from edge.act.camera.head import SLOW_START_S, Head
-from edge.act.camera.records import Position, Refused
+from edge.act.camera.records import Aim, Position, Refused
 from edge.errors import EarshotError
 from edge.site import Site
 

@@ -6,11 +6,10 @@ import socket
 from collections.abc import Callable
 
 from edge.act.camera.aim import aim_at
-from edge.act.camera.attention import Attention, Target
 from edge.act.camera.head import Head
 from edge.act.camera.link import Interrupted
-from edge.act.camera.records import LoginRefused, Position, Refused
-from edge.act.camera.status import Activity, CameraStatus
+from edge.act.camera.priority import Priorities, Target
+from edge.act.camera.records import Activity, CameraStatus, LoginRefused, Position, Refused
 from edge.act.output import Outcome, Report
 from edge.errors import EarshotError
 from edge.records import Event
@@ -29,7 +28,7 @@ class Driver:
         self._site, self._camera = site, site.cameras[index]
         self._name = self._camera.name
         self._report, self._clock = report, clock
-        self.attention = Attention(self._camera, self.tell)
+        self.attention = Priorities(self._camera, self.tell)
         self.heard_from_s = clock()
         self._head: Head | None = None
         self._trouble: str | None = None  # why it is not connected

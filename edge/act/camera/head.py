@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from edge.act.camera.aim import Aim
 from edge.act.camera.mount import Mount
-from edge.act.camera.records import Position, Refused
+from edge.act.camera.records import Aim, Position, Refused
 from edge.geometry import angle_between_deg
 from edge.site import Site
 from edge.site.camera import Camera

@@ -4,8 +4,7 @@ import math
 
 from msgspec import Struct
 
-from edge.act.camera.aim import Aim
-from edge.act.camera.records import Position, Ranges, Span
+from edge.act.camera.records import Aim, Position, Ranges, Span
 from edge.geometry import Vector, angle_between_deg, bearing_of, orientation, unit_vector
 from edge.site.camera import MOUNTINGS, Camera
 

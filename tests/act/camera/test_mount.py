@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.act.camera.aim import Aim
 from edge.act.camera.mount import Mount
-from edge.act.camera.records import Ranges
+from edge.act.camera.records import Aim, Ranges
 from edge.geometry import angle_between_deg
 from tests.rigs.camera_hall import hall
 

@@ -1,11 +1,11 @@
-"""Which event a camera attends to, and when it may turn. Times are passed in."""
+"""Which event gets a camera, and when it may turn. Times are passed in."""
 
 import math
 from collections.abc import Callable
 
 from msgspec import Struct
 
-from edge.act.camera.aim import Aim
+from edge.act.camera.records import Aim
 from edge.geometry import angle_between_deg
 from edge.records import NOTABLE, Event
 from edge.site.camera import Camera
@@ -25,7 +25,7 @@ class Target(Struct, frozen=True):
     heard_s: float
 
 
-class Attention:
+class Priorities:
     def __init__(self, camera: Camera, tell: Callable[[Event, str], None]) -> None:
         """`tell` hears of each event that will not get its turn, and why."""
         self._camera = camera
