@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.capture.layouts import VECTOR_LAYOUTS, Layout
+from edge.capture.layouts import CAPSULE_AXES, CAPSULES, VECTOR_LAYOUTS, Layout
 from edge.errors import EarshotError
 from edge.geometry import Vector, angle_between_deg
 from edge.install.claps import Clap, array_radius_m
@@ -23,14 +23,15 @@ AS_GOOD_DEG = 1.0
 MATCHED_DB = 0.3  # claps cannot measure a smaller mismatch
 DEAD_RATIO = 0.02
 LIKELY_ORDERS = 48
+CAPSULE_STEPS = 100
 # Several wirings fit equally, since swapping two axes and inverting one is a quarter turn. They
-# give the same bearings, so take the likeliest story, weighing one fault against degrees of tilt.
+# give the same bearings, so take the likeliest, weighing one fault against degrees of tilt.
 FAULT_DEG, UPSIDE_DOWN_DEG = 40.0, 60.0
 
 
 class Fit(NamedTuple):
     order: tuple[int, ...]  # where each of the layout's channels is found at present
-    gains: Vector  # that correct them; the pressure's, or the first microphone's, is 1 or -1
+    gains: Vector  # that correct them, relative to the pressure, first microphone or median capsule
     to_room: Vector
     misfit_deg: float
     axes: Vector  # in the room, of each channel as at present; equivalent fits share them
@@ -53,7 +54,7 @@ def fit_sensor(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> F
         raise EarshotError(
             f"channel {layout.used[loudest.argmin()]} is dead, or its gain is far too low"
         )
-    wirings = _array_fits if layout.name == "array" else _vector_fits
+    wirings = {"array": _array_fits, "a-format": _capsule_fits}.get(str(layout.name), _vector_fits)
     fits = list(wirings(layout, directions, claps))
     least_deg = min(fit.misfit_deg for fit in fits)
     if least_deg > WORST_MISFIT_DEG:
@@ -73,10 +74,7 @@ def fit_sensor(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> F
 def _vector_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
     matrix = VECTOR_LAYOUTS[str(layout.name)]
     for order in permutations(range(4)):
-        ratios = [
-            np.median([_over(clap.strengths, order[0])[list(order[1:])] for clap in spot], axis=0)
-            for spot in claps
-        ]
+        ratios = [_strengths(spot, order[0])[list(order[1:])] for spot in claps]
         for signs in product((1.0, -1.0), repeat=3):
             measured = np.array(ratios) * signs / matrix[0, 0]
             to_room, gains, misfit_deg = _turn(measured, directions, matrix[1:, 1:], scale=True)
@@ -85,10 +83,33 @@ def _vector_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) ->
             yield Fit(order, _mostly_upright([1, *gains * signs]), to_room, misfit_deg, axes)
 
 
+def _capsule_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
+    """No capsule hears the pressure alone, so the rotation and the gains are fitted by turns."""
+    loudest = [int(np.abs(spot[0].strengths).argmax()) for spot in claps]
+    heard = np.array([_strengths(*each) for each in zip(claps, loudest, strict=True)])
+    signs = np.sign(np.linalg.svd(heard)[2][0])  # cardioids all hear a clap the same way up
+    for order in permutations(range(4)):
+        capsules, gains = (heard * signs)[:, order], np.ones(4)
+        for _ in range(CAPSULE_STEPS):
+            signals = capsules * gains @ VECTOR_LAYOUTS["a-format"]
+            measured = signals[:, 1:] / signals[:, :1]
+            to_room = _nearest_rotation(directions.T @ measured)
+            expected = signals[:, :1] * (CAPSULES[0] + directions @ to_room @ CAPSULES[1:])
+            gains = np.vecdot(capsules, expected, axis=0) / np.vecdot(capsules, capsules, axis=0)
+            gains /= np.median(gains)
+        misfit_deg = _misfit_deg(measured - directions @ to_room)
+        axes = (CAPSULE_AXES @ to_room.T)[np.argsort(order)]
+        yield Fit(order, _mostly_upright(gains * signs[list(order)]), to_room, misfit_deg, axes)
+
+
+def _strengths(claps: list[Clap], over: int) -> Vector:
+    return np.median([_over(clap.strengths, over) for clap in claps], axis=0)
+
+
 def _array_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
     places = (layout.microphones_m - layout.microphones_m.mean(axis=0)) / array_radius_m(layout)
     leads = np.array([np.median([clap.leads for clap in spot], axis=0) for spot in claps])
-    strengths = np.median([_over(clap.strengths, 0) for spot in claps for clap in spot], axis=0)
+    strengths = _strengths([clap for spot in claps for clap in spot], 0)
     # Eight microphones have 40,320 orders, so fit only those that keep the array's shape.
     found = np.linalg.lstsq(directions, leads)[0].T
     orders = np.array(list(permutations(range(len(places)))))
@@ -116,8 +137,11 @@ def _turn(
         step = step.clip(-0.5, 0.5)
         to_room = _nearest_rotation(to_room @ (np.eye(3) + np.tensordot(step[:3], spins, 1)))
         gains = gains * np.exp(step[3:] if scale else 0)
-    errors = measured * gains - directions @ to_room @ axes.T
-    return to_room, gains, math.degrees(np.linalg.norm(errors) / math.sqrt(len(directions)))
+    return to_room, gains, _misfit_deg(measured * gains - directions @ to_room @ axes.T)
+
+
+def _misfit_deg(errors: Vector) -> float:
+    return math.degrees(np.linalg.norm(errors) / math.sqrt(len(errors)))
 
 
 def _nearest_rotation(matrix: Vector) -> Vector:

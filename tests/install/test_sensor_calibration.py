@@ -64,9 +64,9 @@ def assert_alike(saved, truth):
 
 @pytest.mark.parametrize(
     "site_file",
-    [AMBIX, 'layout = "fuma"', 'layout = "avs"', ARRAY],
+    [AMBIX, 'layout = "fuma"', 'layout = "avs"', 'layout = "a-format"', ARRAY],
     indirect=True,
-    ids=["ambix", "fuma", "avs", "array"],
+    ids=["ambix", "fuma", "avs", "a-format", "array"],
 )
 def test_a_crooked_and_miswired_sensor_is_put_right(site_file, capsys):
     wiring = {"channel_map": [1, 0, 2, 3], "channel_gains": [1, 1, 1.4, -1]}
