@@ -17,7 +17,7 @@ from edge.journal.connections import reading
 from edge.journal.entries import Action, Clip, Entry, Mark, Minute, Note
 from edge.journal.schema import MIGRATIONS, format_of, from_us, to_us
 from edge.site import Site
-from edge.site.journal import zones_of
+from edge.site.room import zones_of
 
 PAGE_ROWS = 500  # no read stays open between pages: one would stop the log being recycled
 MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
@@ -134,7 +134,7 @@ class Reader:
             rowids,
         ):
             entry = ENTRY.decode(json)
-            zones = zones_of(self._zones, entry.position_m)
+            zones = zones_of(self._zones, entry.position_m, entry.floor)
             verdict = None if mark is None else bool(mark)
             yield replace(entry, zones=zones, outcomes=done[entry.name], mark=verdict)
 

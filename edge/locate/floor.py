@@ -10,13 +10,8 @@ LEAST_DROP_M = 0.3  # a sensor nearer than this to the height of mouths cannot j
 
 def reach_m(azimuth_deg: float, site: Site) -> float:
     """How far the wall is in this direction."""
-    if not site.sensor.position_m or not site.room.size_m:
-        return math.inf
-    (x_m, y_m, _), (width_m, depth_m, _) = site.sensor.position_m, site.room.size_m
-    x_step, y_step = _steps(azimuth_deg)
-    across_m = (width_m * (x_step > 0) - x_m) / x_step if abs(x_step) > 1e-9 else math.inf
-    along_m = (depth_m * (y_step > 0) - y_m) / y_step if abs(y_step) > 1e-9 else math.inf
-    return min(across_m, along_m)
+    sensor_m = site.sensor.position_m
+    return site.room.reach_m(sensor_m, azimuth_deg) if sensor_m else math.inf
 
 
 def floor_position(
@@ -37,15 +32,5 @@ def floor_position(
     wall_m = reach_m(azimuth_deg, site)
     if range_m(slope_deg + error_deg) > wall_m + 0.5:
         return None
-    x_step, y_step = _steps(azimuth_deg, min(range_m(slope_deg), wall_m))
-    width_m, depth_m, _ = site.room.size_m or (math.inf,) * 3
-    least_m = 0.0 if site.room.size_m else -math.inf
-    return (
-        min(max(round(x_m + x_step, 2), least_m), width_m),
-        min(max(round(y_m + y_step, 2), least_m), depth_m),
-    )
-
-
-def _steps(azimuth_deg: float, length: float = 1.0) -> tuple[float, float]:
-    azimuth = math.radians(azimuth_deg)
-    return length * math.cos(azimuth), length * math.sin(azimuth)
+    along_m, azimuth = min(range_m(slope_deg), wall_m), math.radians(azimuth_deg)
+    return round(x_m + along_m * math.cos(azimuth), 2), round(y_m + along_m * math.sin(azimuth), 2)

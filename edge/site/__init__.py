@@ -6,14 +6,15 @@ from pathlib import Path
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from edge.errors import EarshotError
 from edge.site.alarm import Mqtt, Relay, Rules
 from edge.site.camera import Camera
 from edge.site.complaints import complaint
-from edge.site.journal import Journal, Zone
+from edge.site.journal import Journal
 from edge.site.models import Models
-from edge.site.room import CEILING_M, Room
+from edge.site.room import CEILING_M, Box, Floor, Room, Zone
 from edge.site.section import Section
 from edge.site.sensor import Sensor
 from edge.site.view import View
@@ -29,6 +30,8 @@ class Site(Section):
     commissioned: bool = True
     sensor: Sensor = field(default_factory=Sensor)
     room: Room = field(default_factory=Room)
+    floors: list[Floor] = field(default_factory=list, name="floor")
+    boxes: list[Box] = field(default_factory=list, name="box")  # only a hub has any
     relay: Relay = field(default_factory=Relay)
     rules: Rules = field(default_factory=Rules)
     cameras: list[Camera] = field(default_factory=list, name="camera")
@@ -46,13 +49,33 @@ class Site(Section):
         rules, panel_selects = self.rules, self.relay.panel_selects_rules
         if rules.closed and not (rules.opening_hours or rules.holidays or panel_selects):
             raise ValueError("`rules.closed` would never apply; give `rules.opening_hours`")
-        if self._is_outside(self.sensor.position_m, 0):
-            raise ValueError("`sensor.position_m` is outside `room.size_m`")
+        self._check_building()
+        walls = "`room.size_m`" if self.room.size_m else "the room's `corners_m`"
+        if self.sensor.position_m and not self.room.holds(self.sensor.position_m):
+            raise ValueError(f"`sensor.position_m` is outside {walls}")
         if self.sensor.position_m and self.sensor.position_m[2] > CEILING_M[1]:
             raise ValueError("`sensor.position_m` is above any ceiling; it is in metres")
+        rooms = [room for plan in self.plans() for room in plan.rooms]
         for key, place_m in self._places():
-            if self._is_outside(place_m, OUTSIDE_M):
-                raise ValueError(f"{key} is far outside `room.size_m`; it is in metres")
+            if place_m and rooms and not any(room.holds(place_m, OUTSIDE_M) for room in rooms):
+                raise ValueError(f"{key} is far outside {walls}; it is in metres")
+
+    @property
+    def floor_names(self) -> list[str]:
+        """A site without `[[floor]]` has one, whose name is empty."""
+        return [floor.name for floor in self.floors] or [""]
+
+    def plans(self) -> list[Floor]:
+        """One floor at least. Any that lists no rooms has `[room]`, if that has a shape."""
+        own = [self.room] if self.room.outline_m else []
+        return [replace(floor, rooms=floor.rooms or own) for floor in self.floors or [Floor()]]
+
+    def room_of(self, box: Box) -> Room:
+        plan = self.plans()[self.floor_names.index(box.floor)]
+        room = plan.room_at(box.position_m) if plan.rooms else self.room
+        if not room:
+            raise ValueError(f"`position_m` of box {box.name} is in no room of its floor")
+        return room
 
     def local(self, moment: datetime) -> datetime:
         """As the site's wall clock reads it."""
@@ -65,9 +88,22 @@ class Site(Section):
         for zone in self.zones:
             yield from ((f"`corners_m` of zone {zone.name}", at) for at in zone.corners_m)
 
-    def _is_outside(self, position_m: Sequence[float] | None, margin_m: float) -> bool:
-        spans = zip(position_m or (), self.room.size_m or (), strict=False)
-        return any(not -margin_m <= along_m <= side_m + margin_m for along_m, side_m in spans)
+    def _check_building(self) -> None:
+        rooms = [room for floor in self.floors for room in floor.rooms]
+        if rooms and (self.room.outline_m or not self.boxes):
+            raise ValueError("`floor.room` is for a hub, in place of `[room]`; a box has `[room]`")
+        if not all(room.name and room.outline_m for room in rooms):
+            raise ValueError("each `floor.room` needs a `name`, `corners_m` and `height_m`")
+        for key, names in ("floor", self.floor_names), ("box", [box.name for box in self.boxes]):
+            if len(set(names)) < len(names):
+                raise ValueError(f"each `[[{key}]]` needs a `name` of its own")
+        things: list[Box | Zone | Camera] = [*self.boxes, *self.zones, *self.cameras]
+        for thing in things:
+            thing.floor = thing.floor or self.floor_names[0]
+            if thing.floor not in self.floor_names:
+                raise ValueError(f"`floor` of {thing.name} is {thing.floor!r}; no floor has it")
+        for box in self.boxes:
+            self.room_of(box)
 
 
 def load_site(path: Path) -> Site:

@@ -24,6 +24,7 @@ class Camera(Section):
     https: bool = False
     certificate_file: Path | None = None
     position_m: Point | None = None
+    floor: str = ""
     heading_deg: Degrees = 0.0
     mounting: str = "ceiling"
     # The angles at the lowest and the highest position that the camera advertises. One pair

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edge.records import THREATS, Event, Label
 from edge.site import Site
-from edge.site.journal import zones_of
+from edge.site.room import zones_of
 from edge.site.section import Point
 
 

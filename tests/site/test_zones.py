@@ -4,7 +4,7 @@ import pytest
 
 from edge.errors import EarshotError
 from edge.site import parse_site
-from edge.site.journal import Zone
+from edge.site.room import Zone
 
 ELL = [(0, 0), (6, 0), (6, 2), (2, 2), (2, 6), (0, 6)]
 
