@@ -26,7 +26,7 @@ COMMANDS = {
     "trial": "log what would alarm, with the contacts held off",
     "test-alarm": "close the alarm contacts to prove the wiring",
     "events": "search the journal",
-    "mark": "record an alarm as true or false",
+    "mark": "record an alarm as true, false or a drill",
     "record": "capture an ordinary day for site adaptation",
     "export": "pack an incident as evidence",
     "report": "write a forensic report as one page",

@@ -17,8 +17,6 @@ from edge.journal.reader import Reader
 from edge.records import LABELS
 from edge.site import Site, load_site
 
-MARKS = {None: "", True: "true", False: "false"}
-
 
 def configure(parser: ArgumentParser) -> None:
     add_site_option(parser)
@@ -106,8 +104,9 @@ def _known(what: str, typed: list[str], names: Iterable[str]) -> list[str]:
 
 def _row(entry: Entry, style: str, site: Site) -> Row:
     if style == "json":
-        return entry, {}
-    zone, mark = ", ".join(dict.fromkeys(entry.zones)), MARKS[entry.mark]
+        mark = {"true": True, "false": False}.get(entry.mark or "", entry.mark)
+        return replace(entry, mark=mark), {}
+    zone, mark = ", ".join(dict.fromkeys(entry.zones)), entry.mark or ""
     done = [f"{outcome.output} {outcome.action}" for outcome in entry.outcomes]
     remarks = [f"clock {entry.clock}"] * (entry.clock != "set") + [f"marked {mark}"] * bool(mark)
     extras: dict[str, object] = {"name": entry.name, "zone": zone}

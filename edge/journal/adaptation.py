@@ -28,15 +28,15 @@ class HarmlessAudio(Struct, frozen=True):
 
 
 def harmless_audio(site: Site) -> HarmlessAudio:
-    """Ordinary days and false alarms, less true incidents and alarms not yet marked."""
+    """Ordinary days and false alarms, less true incidents, drills and alarms not yet marked."""
     reader = Reader(site)
     alarms = list(reader.events(alarms_only=True))
     audio = HarmlessAudio([], [], [])
-    unheard = {alarm.name for alarm in alarms if alarm.mark is False}
+    unheard = {alarm.name for alarm in alarms if alarm.mark == "false"}
     for clip in (clip for clip in reader.clips() if clip.sha256):
         path = reader.path_of(clip)
         of_run = [alarm for alarm in alarms if alarm.run == clip.run]
-        barred = sorted(_span(alarm, clip) for alarm in of_run if alarm.mark is not False)
+        barred = sorted(_span(alarm, clip) for alarm in of_run if alarm.mark != "false")
         free = _outside(barred, clip.end_s - clip.start_s)
         if clip.kind == "day":
             audio.ordinary.extend(Excerpt(path, *span) for span in free)
@@ -55,8 +55,9 @@ def harmless_audio(site: Site) -> HarmlessAudio:
 
 
 def _span(alarm: Entry, clip: Clip) -> Span:
-    """A true alarm takes its whole incident with it: the cries that did not alarm, too."""
-    before_s, after_s = (BEFORE_S, AFTER_S) if alarm.mark else (LEAD_S, TAIL_S)
+    """A true alarm or a drill takes its whole incident with it, cries that did not alarm too."""
+    real = alarm.mark in ("true", "drill")
+    before_s, after_s = (BEFORE_S, AFTER_S) if real else (LEAD_S, TAIL_S)
     onset_s = alarm.start_s - clip.start_s
     return onset_s - before_s, onset_s + alarm.length_s + after_s
 

@@ -12,7 +12,7 @@ from edge.errors import EarshotError
 from edge.journal.schema import is_damage
 
 # SQLite has no checksums, so a spoilt value shows only when a row is made into a record.
-SPOILT_ROW = (msgspec.DecodeError, ValueError, TypeError, OverflowError)
+SPOILT_ROW = (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError)
 
 
 @contextmanager

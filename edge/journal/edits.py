@@ -7,18 +7,19 @@ from pathlib import Path
 
 from edge.errors import EarshotError
 from edge.journal.connections import editing
-from edge.journal.entries import Clip, Entry
+from edge.journal.entries import VERDICTS, Clip, Entry, Verdict
 from edge.journal.retention import hold_marker
 from edge.journal.schema import to_us
 from edge.journal.store import insert
 from edge.site.journal import Journal
 
 
-def mark(path: Path, alarm: Entry, *, genuine: bool, remark: str = "") -> None:
+def mark(path: Path, alarm: Entry, verdict: Verdict, remark: str = "") -> None:
     if not alarm.alarm:
         raise EarshotError(f"{alarm.name} ({alarm.label}) was no alarm, so it needs no mark")
     with editing(path) as database:
-        insert(database, "marks", alarm.name, datetime.now(timezone.utc), genuine, user(), remark)
+        now = datetime.now(timezone.utc)
+        insert(database, "marks", alarm.name, now, VERDICTS.index(verdict), user(), remark)
 
 
 def hold(settings: Journal, clips: list[Clip], *, held: bool) -> None:

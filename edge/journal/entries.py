@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
 
 from edge.records import Event
 
 ClipKind = Literal["incident", "day"]
+Verdict = Literal["false", "true", "drill"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # the journal stores the index
 BEFORE_S, AFTER_S = 30, 60  # an incident, around each of its alarms
 LONGEST_SOUND = timedelta(minutes=2)
 
@@ -38,7 +40,7 @@ class Entry(Event, frozen=True, kw_only=True):
     time: datetime
     zones: list[str] = []
     outcomes: list[Action] = []
-    mark: bool | None = None  # whether a person last called the alarm true or false
+    mark: Verdict | None = None  # what a person last called the alarm
 
     @property
     def run(self) -> str:
@@ -58,7 +60,7 @@ class Mark(Struct, frozen=True):
     """A person's verdict on an alarm. Earlier verdicts are kept."""
 
     time: datetime
-    genuine: bool
+    verdict: Verdict
     user: str
     remark: str
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from edge.errors import EarshotError
 from edge.journal.connections import reading
-from edge.journal.entries import Action, Clip, Entry, Mark, Minute, Note
+from edge.journal.entries import VERDICTS, Action, Clip, Entry, Mark, Minute, Note
 from edge.journal.schema import MIGRATIONS, format_of, from_us, to_us
 from edge.site import Site
 from edge.site.room import zones_of
@@ -82,7 +82,7 @@ class Reader:
     def marks(self, name: str) -> list[Mark]:
         with self._open() as database:
             rows = database.execute("SELECT * FROM marks WHERE event = ? ORDER BY rowid", [name])
-            return [Mark(from_us(us), bool(genuine), *rest) for _, us, genuine, *rest in rows]
+            return [Mark(from_us(us), VERDICTS[said], *rest) for _, us, said, *rest in rows]
 
     def minutes(self, start: datetime | None = None, end: datetime | None = None) -> list[Minute]:
         return self._timed(Minute, "minutes", _within(start, end))
@@ -135,7 +135,7 @@ class Reader:
         ):
             entry = ENTRY.decode(json)
             zones = zones_of(self._zones, entry.position_m, entry.floor)
-            verdict = None if mark is None else bool(mark)
+            verdict = None if mark is None else VERDICTS[mark]
             yield replace(entry, zones=zones, outcomes=done[entry.name], mark=verdict)
 
     def _timed(self, record: type[Timed], table: str, which: str) -> list[Timed]:

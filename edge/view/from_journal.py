@@ -18,7 +18,6 @@ from edge.view.trace import Trace
 LONGEST_SPAN = timedelta(days=92)
 UNHEARD_S = 100  # the listener may not have written its latest minute yet
 MINUTE_STEP_S = 30.0  # minutes begin at any second, and a finer grid keeps them in place
-MARKS = {True: "marked as a true alarm", False: "marked as a false alarm", None: ""}
 
 
 def from_journal(site: Site, start: datetime, end: datetime) -> Dossier:
@@ -66,7 +65,7 @@ def _describe(site: Site, form: str, entry: Event, at_s: float) -> Item:
     assert isinstance(entry, Entry)
     time = site.local(entry.time)
     remarks = [f"{done.output}: {done.action}" for done in entry.outcomes]
-    remarks += [MARKS[entry.mark], f"event {entry.name}" * entry.alarm]
+    remarks += [f"marked {entry.mark}" * bool(entry.mark), f"event {entry.name}" * entry.alarm]
     when = time.strftime(form.format(ms=time.microsecond // 1000))
     return describe(entry, site, at_s, when, remarks)
 

@@ -132,15 +132,16 @@ def test_searching_does_not_import_numba(box):
 
 
 def test_a_mark_can_be_corrected_and_both_are_kept(box):
-    box.earshot("mark", "LAST", "True")
+    box.earshot("mark", "LAST", "Drill")
     assert "aa-3 (scream, 2027-07-05 13:00:45)" in box.earshot(
         "mark", "aa-3", "false", "--remark=child"
     )
-    assert [entry.mark for entry in box.reader.events(alarms_only=True)] == [None, False]
-    assert [(m.genuine, m.remark) for m in box.reader.marks("aa-3")] == [
-        (True, ""),
-        (False, "child"),
+    assert [entry.mark for entry in box.reader.events(alarms_only=True)] == [None, "false"]
+    assert [(m.verdict, m.remark) for m in box.reader.marks("aa-3")] == [
+        ("drill", ""),
+        ("false", "child"),
     ]
+    assert json.loads(box.earshot("events", "--json", "--last=1", "--alarm"))["mark"] is False
 
 
 def test_export_holds_the_incident_and_packs_it_with_hashes_and_no_secrets(box):

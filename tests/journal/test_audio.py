@@ -261,12 +261,13 @@ def test_a_day_can_be_stopped_and_has_a_limit(box):
     assert spans(box) == [(0, 10)]
 
 
-def test_adaptation_gets_the_day_and_false_alarms_but_nothing_true_or_unmarked(opted_in):
+@pytest.mark.parametrize("verdict", ["true", "drill"])
+def test_adaptation_gets_the_day_and_false_alarms_and_nothing_else(opted_in, verdict):
     with opted_in.start() as writer:
         writer.record(280)
         opted_in.hear(290, event(1, 20), event(2, 100), event(3, 120), event(4, 200))
-    for name, genuine in [("aa-1", True), ("aa-1", False), ("aa-2", True), ("aa-3", False)]:
-        edits.mark(opted_in.path, opted_in.reader.event(name), genuine=genuine)
+    for number, said in [(1, "true"), (1, "false"), (2, verdict), (3, "false")]:
+        edits.mark(opted_in.path, opted_in.reader.event(f"aa-{number}"), said)
     audio = harmless_audio(opted_in.site)
     assert [(e.start_s, e.end_s) for e in audio.ordinary] == [(0, 70), (161, 197), (203, 280)]
     assert [(e.start_s, e.end_s) for e in audio.false_alarms] == [(17, 23)]
