@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 
 from edge.act.output import Outcome, Report
 from edge.act.pins import Pins, wired
-from edge.decide.confirmation import Confirmation
 from edge.errors import EarshotError
 from edge.records import Event
 from edge.site.alarm import Relay
@@ -20,7 +19,7 @@ LONGEST_TEST_S = 300
 
 
 class Contacts:
-    """`publish` closes them at once. `keep`, called on a timer of its own, releases them."""
+    """`publish` signals at once. `tick`, called on a timer of its own, releases."""
 
     def __init__(
         self, relay: Relay, pins: Pins, report: Report, monotonic: Callable[[], float]
@@ -32,29 +31,26 @@ class Contacts:
         self._faulty = True
         self._until_s = dict.fromkeys(self.signalling, -math.inf)
         self._tested_until_s = dict(self._until_s)
-        self._confirmation = Confirmation(relay.confirm_within_s)
-        self._answered: deque[tuple[int, str]] = deque(maxlen=64)
+        self._answered: deque[tuple[int, str]] = deque(maxlen=256)
         self._failures: dict[str, str] = {}
         self._closed = False
         self._turn = threading.RLock()
 
     def publish(self, event: Event) -> None:
-        if not event.alarm or (event.id, event.label) in self._answered:
-            return
-        self._answered.append((event.id, event.label))
+        """Each event signals ALARM once for each label that it takes, and CONFIRMED once."""
+        calls = {"alarm": event.label} if event.alarm else {}
+        calls |= {"confirmed": "confirmed"} if event.confirmed else {}
         with self._turn:
-            self._trigger("alarm", event)
-            if self._confirmation.confirms(event):
-                self._trigger("confirmed", event)
+            for contact, cause in calls.items():
+                if (event.id, cause) not in self._answered:
+                    self._answered.append((event.id, cause))
+                    self._trigger(contact, event)
 
     def hold_off(self, reason: str | None) -> None:
-        """Keep ALARM and CONFIRMED released, or with no reason arm them."""
-        with self._turn:  # or the reset could cut off a shot that came just as the test ended
-            if reason != self._held_off:
-                self._held_off = reason
-                self.reset()  # a test's claps must not confirm a real sound later
+        """Let no new event signal, or with no reason arm. What is signalling goes on."""
+        self._held_off = reason
 
-    def keep(self, *, faulty: bool) -> None:
+    def tick(self, *, faulty: bool) -> None:
         with self._turn:
             self._faulty = faulty
             self._drive()
@@ -75,11 +71,16 @@ class Contacts:
         with self._turn:
             self._until_s = dict.fromkeys(self.signalling, -math.inf)
             self._tested_until_s = dict(self._until_s)
-            self._confirmation = Confirmation(self._relay.confirm_within_s)
             self._drive()
 
     def faults(self) -> list[str]:
         return list(self._failures.values())
+
+    def warnings(self) -> list[str]:
+        mocked = self._pins.simulated and bool(self._wired)
+        return [
+            "the pins are gpiozero's mocks: no relay will move"
+        ] * mocked + self._relay.warnings()
 
     def close(self) -> None:
         with self._turn:
@@ -91,12 +92,12 @@ class Contacts:
         now_s, relay = self._monotonic(), self._relay
         already = self._until_s[contact] > now_s
         if self._held_off or self._closed:
-            action = f"would have closed; held off ({self._held_off or 'stopping'})"
+            action = f"would have signalled; held off ({self._held_off or 'stopping'})"
         else:
             if not already or relay.retrigger == "extend":
                 self._until_s[contact] = math.inf if relay.latch else now_s + relay.pulse_s
             self._drive()
-            action = self._failures.get(contact, "already closed" if already else "closed")
+            action = self._failures.get(contact, "already signalling" if already else "signalled")
         if contact in self._wired:
             self._report(Outcome(event.id, f"{contact} contact", action))
 

@@ -7,7 +7,7 @@ import socket
 import ssl
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,9 @@ import msgspec
 from paho.mqtt.client import CallbackAPIVersion, Client, MQTTErrorCode
 
 from edge.act.home_assistant import discovery
-from edge.act.output import Outcome, Report
+from edge.act.output import Outcome, Output, Report
+from edge.act.state import State
+from edge.act.tls import tls_context
 from edge.act.worker import Worker
 from edge.errors import EarshotError
 from edge.records import THREATS, Event
@@ -27,27 +29,36 @@ from edge.site.secret import read_secret
 log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 20  # the broker sends the last will after one and a half of these
-IDLE_S = 5.0  # a ping may be this late
 MACHINE_ID = Path("/etc/machine-id")
+# The broker retains these, so they must never say that an alarm is on.
+HEALTH_FIELDS = ("health", "time", "faults", "warnings", "modes", "clock", "model", "run")
 MOST_WAITING = 1000  # messages; an event is usually two
 
 
-class Broker:
+class Broker(Output):
     """Connects, and reconnects, for ever. Threats wait out an outage; lesser events do not."""
 
+    name = "mqtt"
+
     def __init__(self, mqtt: Mqtt, site_name: str, report: Report) -> None:
-        self.topic = mqtt.topic or "earshot/" + (_slug(site_name) or "site")
+        self.topic = mqtt.topic or default_topic(site_name)
         self._availability = f"{self.topic}/availability"
-        self._address = f"{mqtt.host}:{mqtt.port}"
-        self._report = report
+        self._mqtt, self._report = mqtt, report
+        self._where = f"the MQTT broker {mqtt.host}:{mqtt.port}"
         self._problem: str | None = None
-        self._lost = 0
         self._unacknowledged: dict[int, int] = {}  # event ids, by message id
         self._retained = discovery(self.topic, site_name) if mqtt.home_assistant else {}
+        self._worker = Worker(self.name, self._work)
+
+    def check(self) -> str:
+        check_broker(self._mqtt)
+        return f"{self._mqtt.host}:{self._mqtt.port} accepts this box"
+
+    def start(self) -> None:
         # The same identity after a restart, or the old connection's will would follow `online`.
         identity = hashlib.sha256(f"{_machine()} {self.topic}".encode()).hexdigest()
-        self._client = client = _client(mqtt, f"earshot{identity[:16]}")
-        self._worker = Worker("mqtt", self._work)
+        self._client = client = new_client(self._mqtt, f"earshot{identity[:16]}")
+        self._worker.start()
         client.will_set(self._availability, b"offline", qos=1, retain=True)
         client.max_queued_messages_set(MOST_WAITING)
         client.reconnect_delay_set(1, 5)
@@ -55,24 +66,19 @@ class Broker:
         client.on_connect_fail = lambda *_: self._down(sys.exc_info()[1])
         client.on_disconnect = lambda *_: self._down(None)
         client.on_publish = lambda _c, _u, mid, *_: self._later(self._acknowledged, mid)
-        client.connect_async(mqtt.host, mqtt.port or 0, KEEPALIVE_S)
+        client.connect_async(self._mqtt.host, self._mqtt.port or 0, KEEPALIVE_S)
         client.loop_start()
-
-    @property
-    def dropped(self) -> int:
-        return self._lost + self._worker.dropped
 
     def publish(self, event: Event) -> None:
         self._later(self._send, event)
 
-    def publish_health(self, health: Mapping[str, object]) -> None:
-        self._later(self._retain, f"{self.topic}/health", msgspec.json.encode(health))
-
-    def faults(self) -> list[str]:
-        return []  # the contacts do not need the broker
+    def update(self, state: State) -> None:
+        health = msgspec.json.encode({key: getattr(state, key) for key in HEALTH_FIELDS})
+        self._later(self._retain, f"{self.topic}/health", health)
 
     def warnings(self) -> list[str]:
-        return [f"the MQTT broker {self._address}: {self._problem}"] if self._problem else []
+        """Never a fault: the contacts do not need the broker."""
+        return [f"{self._where}: {self._problem}"] if self._problem else []
 
     def close(self) -> None:
         left = threading.Event()
@@ -82,14 +88,14 @@ class Broker:
         self._worker.close()
 
     def _later(self, job: Callable[..., None], *arguments: object) -> None:
-        self._worker.put(partial(job, *arguments))
+        self.dropped += not self._worker.put(partial(job, *arguments))
 
     def _work(self, jobs: Iterator[Callable[[], None]]) -> None:
         for job in jobs:
             try:
                 job()
             except Exception as error:  # one failed job must not end the rest
-                self._lost += 1
+                self.failed += 1
                 log.warning("mqtt: %s", error)
 
     def _send(self, event: Event) -> None:
@@ -99,7 +105,7 @@ class Broker:
             kept = message.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE
         else:
             kept = False
-        self._lost += not kept
+        self.dropped += not kept
         if event.end_s is not None:
             return
         if kept:
@@ -122,14 +128,15 @@ class Broker:
             self._retain(topic, payload)
 
     def _answered(self, reason: Any) -> None:
-        self._problem = _advice(reason) if reason.is_failure else None
+        self._problem = advice(reason) if reason.is_failure else None
         if not reason.is_failure:
             # paho sends the waiting threats next, and they must not come from a box still offline.
             self._client.publish(self._availability, b"online", retain=True)
             self._later(self._retain_all)
 
     def _down(self, error: BaseException | None) -> None:
-        self._problem = _advice(error) if error else self._problem or "the connection was lost"
+        self.failed += 1
+        self._problem = advice(error) if error else self._problem or "the connection was lost"
 
     def _leave(self) -> None:
         """A polite goodbye cancels the will, so say `offline` first."""
@@ -144,7 +151,7 @@ class Broker:
 
 def check_broker(mqtt: Mqtt, *, timeout_s: int = 5) -> None:
     """Log in and leave, publishing nothing and not displacing a running listener."""
-    client, reasons = _client(mqtt, ""), []
+    client, reasons = new_client(mqtt, ""), []
     client.on_connect = lambda _c, _u, _f, reason, _p: reasons.append(reason)
     where = f"the MQTT broker {mqtt.host}:{mqtt.port}"
     try:
@@ -152,34 +159,26 @@ def check_broker(mqtt: Mqtt, *, timeout_s: int = 5) -> None:
         while not reasons and client.loop() == MQTTErrorCode.MQTT_ERR_SUCCESS:
             pass  # with no answer, the keep-alive ends this
     except OSError as error:
-        raise EarshotError(f"{where}: {_advice(error)}") from error
+        raise EarshotError(f"{where}: {advice(error)}") from error
     client.disconnect()
     if not reasons:
         raise EarshotError(f"{where}: no MQTT answer; check `mqtt.port` and `mqtt.tls`")
     if reasons[0].is_failure:
-        raise EarshotError(f"{where}: {_advice(reasons[0])}")
+        raise EarshotError(f"{where}: {advice(reasons[0])}")
 
 
-class _QuietClient(Client):
-    def loop_forever(self, timeout: float = IDLE_S, retry_first_connection: bool = False) -> Any:
-        """As `loop_start` calls it, it would wake every second. A message wakes it in any case."""
-        return super().loop_forever(timeout, retry_first_connection)
-
-
-def _client(mqtt: Mqtt, identity: str) -> Client:
-    client = _QuietClient(CallbackAPIVersion.VERSION2, identity)
+def new_client(mqtt: Mqtt, identity: str) -> Client:
+    """With the site's login and TLS, and not yet connected."""
+    client = Client(CallbackAPIVersion.VERSION2, identity)
     if mqtt.username:
         password = read_secret(mqtt.password_file) if mqtt.password_file else None
         client.username_pw_set(mqtt.username, password)
     if mqtt.tls:
-        try:
-            client.tls_set_context(ssl.create_default_context(cafile=mqtt.ca_file))
-        except OSError as error:
-            raise EarshotError(f"{mqtt.ca_file}: no PEM certificate ({error.strerror})") from error
+        client.tls_set_context(tls_context(mqtt.ca_file))
     return client
 
 
-def _advice(cause: object) -> str:
+def advice(cause: object) -> str:
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({cause.verify_message}); check `mqtt.ca_file`"
     if isinstance(cause, BaseException):
@@ -194,5 +193,5 @@ def _machine() -> str:
     return socket.gethostname()
 
 
-def _slug(name: str) -> str:
-    return "-".join(re.findall(r"\w+", name.lower()))
+def default_topic(site_name: str) -> str:
+    return "earshot/" + ("-".join(re.findall(r"\w+", site_name.lower())) or "site")

@@ -1,11 +1,14 @@
 """What the listener asks of every output."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TypeVar
 
 from msgspec import Struct
 
+from edge.act.state import State
 from edge.records import Event
+
+AnOutput = TypeVar("AnOutput", bound="Output")
 
 
 class Outcome(Struct, frozen=True):
@@ -13,18 +16,73 @@ class Outcome(Struct, frozen=True):
 
     event_id: int
     output: str  # such as "alarm contact" or "camera 1"
-    action: str  # such as "closed" or "held on the shooter"
+    action: str  # such as "signalled" or "held on the shooter"
 
 
-Report = Callable[[Outcome], None]  # never blocks; any thread may call it
+class Picture(Struct, frozen=True):
+    """What a camera saw once it had turned to an event."""
+
+    event_id: int
+    camera: str
+    jpeg: bytes
 
 
-class Output(Protocol):
+Report = Callable[[Outcome | Picture], None]  # to every output; any thread may call it
+
+
+class Output:
+    """Override what the output needs. Making one must not touch the network or a secret.
+
+    Only `check`, `start` and `close` may block. The rest are called from several threads, the
+    audio's among them. A method that raises is counted, and is a fault for a minute.
+    """
+
+    name = ""  # unique in a site
+    dropped = 0  # messages that it had no room for
+    failed = 0  # attempts to deliver that went wrong
+
+    def check(self) -> str:
+        """Try it without raising an alarm, for `earshot check`, which never calls `start`.
+
+        Returns what was found, if there is anything to try. Raises EarshotError with advice.
+        """
+        return ""
+
+    def start(self) -> None:
+        """Read secrets and start threads. If it raises, that is a fault, and it is called again."""
+
+    def wants(self, event: Event, state: State) -> bool:
+        """Whether to `publish` the event to this output."""
+        return event.alarm or event.unusual or event.label in state.notify_labels
+
     def publish(self, event: Event) -> None:
-        """Take a new, upgraded or ended event. This runs on the audio thread and never blocks."""
+        """Take a new, upgraded or ended event."""
+
+    def update(self, state: State) -> None:
+        """Take the listener's state: before any event, when it changes, and every ten seconds."""
+
+    def report(self, outcome: Outcome) -> None:
+        """Take what any output did."""
+
+    def attach(self, picture: Picture) -> None:
+        """Take a camera's picture."""
+
+    def note(self, kind: str, text: str) -> None:
+        """Take a line for the record about the box itself."""
 
     def faults(self) -> list[str]:
-        """Why this output should open the fault contact, if it should. Never blocks."""
+        """Why FAULT should signal."""
+        return []
+
+    def warnings(self) -> list[str]:
+        return []
 
     def close(self) -> None:
-        """Stop within a second or two. May be called again."""
+        """Stop within a second or two. It is called only after `start`, and may be called again."""
+
+    def __enter__(self: AnOutput) -> AnOutput:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -12,17 +12,18 @@ MOST_ITEMS = 1000
 
 class Worker(Generic[Item]):
     def __init__(self, name: str, work: Callable[[Iterator[Item]], object]) -> None:
-        self.dropped = 0
         self._queue: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
         items = iter(self._queue.get, None)
         self._thread = threading.Thread(target=work, args=[items], name=name, daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
-    def put(self, item: Item) -> None:
-        if self._queue.qsize() < MOST_ITEMS:
+    def put(self, item: Item) -> bool:
+        """Whether there was room for it."""
+        if has_room := self._queue.qsize() < MOST_ITEMS:
             self._queue.put(item)
-        else:
-            self.dropped += 1
+        return has_room
 
     def close(self) -> None:
         """Finish what is queued, unless that hangs."""

@@ -79,7 +79,7 @@ class Show:
                 self.events = {**self.events, event.id: event}  # the live view reads it meanwhile
                 if event.end_s is None:
                     self._act(event, event.start_s - first_s)
-            self._contacts.keep(faulty=bool(self._pipeline.health.faults))
+            self._contacts.tick(faulty=bool(self._pipeline.health.faults))
             self._levels.extend(self._pipeline.levels())
             time.sleep(pause_s)
 

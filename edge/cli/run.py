@@ -1,7 +1,6 @@
 """`earshot run`."""
 
 import argparse
-import gc
 import signal
 import sys
 from functools import partial
@@ -44,15 +43,9 @@ def run(arguments: argparse.Namespace) -> None:
         return
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    gc.disable()  # imports leave no garbage, and looking for it took an eighth of the start
-    from edge.listen.lean import keep_lean
-
-    keep_lean()
     from edge.listen.assembly import open_listener
     from edge.listen.service import Service
 
-    gc.freeze()
-    gc.enable()
     opener = partial(
         open_listener,
         site_file=arguments.config,

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         site, now = load_site(arguments.config), client.status().time
         end = parse_time(arguments.until, site.rules.zone(), now, closing=True)
         if not 0 < (left_s := end.timestamp() - now.timestamp()) <= LONGEST_TRIAL_S:
-            raise EarshotError(f"--until must be within a year from today, which is {now:%F}")
+            raise EarshotError(f"--until must be within 31 days from today, which is {now:%F}")
         client.set_mode("trial", left_s)
         if site.journal:
             print("`earshot events --alarm` lists what would have alarmed.")

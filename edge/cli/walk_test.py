@@ -39,14 +39,11 @@ def watch(client: Client) -> list[Event]:
     """Run a walk test until Ctrl-C or its end. Prints each sound heard, and returns them."""
     heard: list[Event] = []
     earlier = {event.name for event in client.status().events}
-    client.set_mode("walk test", LONGEST_TEST_S)
-    try:
+    with client.holding("walk test"):
         print("Walk test: the alarm contacts are held off, and the cameras turn to every sound.")
         print("Clap from each part of the room. Ctrl-C ends the test.", flush=True)
         with suppress(KeyboardInterrupt):
             write_table(_rows(client, earlier, heard), sys.stdout)
-    finally:
-        client.set_mode("walk test", 0)
     return heard
 
 

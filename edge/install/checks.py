@@ -6,15 +6,12 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from edge.act.camera.check import check_camera
-from edge.act.mqtt import check_broker
 from edge.act.pins import claim_pins, wired
 from edge.capture.health import SensorHealth
 from edge.errors import EarshotError
@@ -22,7 +19,8 @@ from edge.install.microphone import open_microphone
 from edge.journal.connections import reading
 from edge.journal.schema import format_of
 from edge.listen.client import Client
-from edge.listen.clock import clock_is_set
+from edge.listen.clock import WallClock, clock_is_set
+from edge.listen.outputs import Outputs
 from edge.recognise.loudness import decibels
 from edge.recognise.model import load_model
 from edge.site import load_site
@@ -60,14 +58,10 @@ class Checks:
         yield _result("channels", self._channels)
         yield _result("model", self._model)
         yield _result("pins", self._pins)
-        remote: dict[str, Callable[[], str]] = {
-            f"camera {index + 1}": partial(check_camera, self._site, index)
-            for index in range(len(self._site.cameras))
-        }
-        if self._site.mqtt:
-            remote["broker"] = self._broker
-        with ThreadPoolExecutor(len(remote) + 1) as pool:  # each dead one takes a time-out
-            yield from pool.map(_result, remote, remote.values())
+        outputs = Outputs(self._site, WallClock(), state_folder(self._site_file)).all
+        with ThreadPoolExecutor(len(outputs)) as pool:  # each dead one takes a time-out
+            results = pool.map(lambda output: _result(output.name, output.check), outputs)
+            yield from (result for result in results if result.text)
         yield _result("disk", self._disk)
         yield _result("clock", self._clock)
         if self._client.running():
@@ -139,11 +133,6 @@ class Checks:
         if status.warnings:
             raise Caveat("; ".join(status.warnings))
         return status.arming
-
-    def _broker(self) -> str:
-        assert self._site.mqtt
-        check_broker(self._site.mqtt)
-        return f"{self._site.mqtt.host}:{self._site.mqtt.port} accepts this box"
 
     def _disk(self) -> str:
         journal, models = self._site.journal, self._site.models

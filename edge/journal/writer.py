@@ -7,7 +7,8 @@ import time
 from collections import deque
 from datetime import timedelta
 
-from edge.act.output import Outcome
+from edge.act.output import Outcome, Output
+from edge.act.state import State
 from edge.journal.checkup import check_up
 from edge.journal.entries import Action, Clip, Clock, Note
 from edge.journal.incident import extend_hold
@@ -29,13 +30,14 @@ QUEUE_ROWS = 2000  # of alarms, and again of the rest, while the disk will not t
 log = logging.getLogger(__name__)
 
 
-class JournalWriter:
-    """An `Output`. No method but `close` blocks, and any thread may call all but the audio's."""
+class JournalWriter(Output):
+    """Only the audio thread may fill `tape`."""
+
+    name = "journal"
 
     def __init__(
         self, settings: Journal, clock: Clock, *, run: str, rate_hz: int, channels: int
     ) -> None:
-        self.dropped = 0
         self._settings, self._clock, self._run = settings, clock, run
         self._alarms: deque[Record] = deque()
         self._routine: deque[Record] = deque()
@@ -57,7 +59,12 @@ class JournalWriter:
         self._wake = threading.Event()
         self._checker: threading.Thread | None = None
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
+
+    def wants(self, event: Event, state: State) -> bool:
+        return True
 
     def publish(self, event: Event) -> None:
         if event.alarm:
@@ -144,6 +151,7 @@ class JournalWriter:
                 self._drain(store)
             self._fault = None
         except Exception as error:  # whatever it is, the thread must live to try again
+            self.failed += 1
             self._let_go()  # a file that was read-only when opened stays so
             if is_damage(error):
                 self._damage = str(error)

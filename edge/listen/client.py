@@ -1,9 +1,10 @@
 """The way in to a running listener. This imports nothing heavy."""
 
+import fcntl
 import os
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from io import BufferedReader
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -11,11 +12,12 @@ from typing import Literal, TypeVar
 import msgspec
 import numpy as np
 
+from edge.act.state import TestMode
 from edge.errors import EarshotError
 from edge.listen import status as messages
-from edge.listen.status import LONGEST_TEST_S, Request, Status, TapFormat, TestMode
+from edge.listen.status import LONGEST_TEST_S, Request, Status, TapFormat, hold_file
 from edge.records import Samples
-from edge.site.paths import socket_path
+from edge.site.paths import socket_path, state_folder
 
 Answer = TypeVar("Answer")
 
@@ -45,7 +47,7 @@ class AudioTap:
 
 
 class Client:
-    """Anyone in the listener's group may read its status. The rest needs its user, or root."""
+    """Anyone in the listener's group may read its status and acknowledge. The rest needs root."""
 
     def __init__(self, site_file: Path, *, timeout_s: float = 30.0) -> None:
         self._path = socket_path(site_file)
@@ -72,13 +74,22 @@ class Client:
         self._ask(messages.SetMode(name, duration_s), object)
 
     @contextmanager
-    def calibrating(self) -> Iterator[None]:
-        """Hold the alarm contacts off, so that claps call nobody, for half an hour at most."""
-        self.set_mode("calibration", LONGEST_TEST_S)
-        try:
-            yield
-        finally:
-            self.set_mode("calibration", 0)
+    def holding(self, name: TestMode) -> Iterator[None]:
+        """Hold the alarm contacts off while this process lives, for half an hour at most."""
+        self.status()  # say that no listener runs before making a file
+        file = hold_file(state_folder(self._site_file), name)
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a") as lock:
+            os.fchmod(lock.fileno(), 0o644)  # the listener must open it, whatever root's umask
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            self._ask(messages.SetMode(name, LONGEST_TEST_S, attended=True), object)
+            try:
+                yield
+            finally:
+                self.set_mode(name, 0)
+
+    def calibrating(self) -> AbstractContextManager[None]:
+        return self.holding("calibration")
 
     def test_alarm(
         self, contacts: Sequence[Literal["alarm", "confirmed", "fault"]], duration_s: float
@@ -88,6 +99,10 @@ class Client:
 
     def reset_alarm(self) -> None:
         self._ask(messages.ResetAlarm(), object)
+
+    def acknowledge(self, user: str) -> None:
+        """Take the standing alarm off the status, and journal who did. No contact is released."""
+        self._ask(messages.Acknowledge(user), object)
 
     def reload_model(self) -> str:
         """Swap to the model store's current model, between two blocks. Returns its name."""

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from datetime import datetime, timezone
 from pathlib import Path
 
-from edge.listen.status import ClockState
+from edge.act.state import ClockState
 
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 STEP_S = 2.0
 STEPPED_FOR_S = 60.0
 LONGEST_CATCH_UP_S = 86_400.0
@@ -41,6 +42,7 @@ class WallClock:
         is_set: Callable[[], bool] = clock_is_set,
     ) -> None:
         self.monotonic = monotonic
+        self.boot = BOOT_ID.read_text().strip()  # monotonic times compare only within one boot
         self.state: ClockState = "set"
         self._time, self._is_set = time, is_set
         self._vouched = is_set()

@@ -1,4 +1,4 @@
-"""The listener's socket. Its group may read the status; only its own user or root may do more."""
+"""The listener's socket. Its group may watch; only its own user or root may change anything."""
 
 import fcntl
 import os
@@ -13,11 +13,12 @@ import msgspec
 
 from edge.errors import EarshotError
 from edge.listen.client import short_address
-from edge.listen.status import GetStatus, Request
+from edge.listen.status import Privileged, Request
 
 LONGEST_REQUEST = 8192
 MOST_CALLERS = 16
 PATIENCE_S = 5.0
+RETRY_S = 0.5
 
 # Returns the answer; or a generator of the answer and then of the bytes that follow it.
 Handler = Callable[[Request], object]
@@ -29,6 +30,7 @@ class ControlSocket:
     def __init__(self, path: Path, handle: Handler) -> None:
         self._handle = handle
         self._room = threading.Semaphore(MOST_CALLERS)
+        self._closed = threading.Event()
         with ExitStack() as held:
             path.parent.mkdir(exist_ok=True)
             folder = os.open(path.parent, os.O_RDONLY)
@@ -49,14 +51,19 @@ class ControlSocket:
         threading.Thread(target=self._accept, name="control", daemon=True).start()
 
     def close(self) -> None:
+        self._closed.set()
         with suppress(OSError):
             self._held.close()
 
     def _accept(self) -> None:
-        with suppress(OSError):
-            while self._room.acquire():
+        while self._room.acquire():
+            try:
                 link, _ = self._socket.accept()
                 threading.Thread(target=self._serve, args=[link], daemon=True).start()
+            except (OSError, RuntimeError):  # out of descriptors or threads, for now; or closed
+                self._room.release()
+                if self._closed.wait(RETRY_S):
+                    return
 
     def _serve(self, link: socket.socket) -> None:
         with suppress(OSError), link:  # a caller may hang up at any time
@@ -71,7 +78,7 @@ class ControlSocket:
     def _answer(self, link: socket.socket) -> None:
         with link.makefile("rb") as stream:
             request: Request = msgspec.json.decode(stream.readline(LONGEST_REQUEST), type=Request)
-        if not isinstance(request, GetStatus) and caller(link) not in (0, os.geteuid()):
+        if isinstance(request, Privileged) and caller(link) not in (0, os.geteuid()):
             raise EarshotError("only the listener's own user or root may do that; use sudo")
         answer = self._handle(request)
         if isinstance(answer, Generator):

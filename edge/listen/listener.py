@@ -1,36 +1,39 @@
-"""Audio in; contacts, cameras, broker and journal out. It has no threads or clock of its own."""
+"""Events in; contacts and outputs out. It knows nothing of audio, and has no loop of its own."""
 
-import secrets
+import logging
+import math
 import threading
 from datetime import timedelta
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge import __version__
 from edge.act.contacts import Contacts
 from edge.act.pins import Pins, wired
-from edge.act.printer import Printer
-from edge.capture.feeds import Replay, SensorFeed
-from edge.capture.source import Gap
+from edge.act.state import State
+from edge.listen import status as messages
+from edge.listen.alarms import Alarms
 from edge.listen.arming import Arming
 from edge.listen.clock import WallClock
-from edge.listen.herald import Health, Herald
 from edge.listen.outputs import Outputs
-from edge.listen.status import Status, TapFormat
-from edge.listen.taps import Taps
-from edge.listen.warm_up import warm_up
-from edge.pipeline import METERED_S, Pipeline
-from edge.records import Event, Recogniser
+from edge.listen.source import Source
+from edge.listen.status import Request, Status
+from edge.records import Event
 from edge.site import Site
 
-BUSY_S = 0.5  # between keeps, while something is being timed
-DEAF_S = 4.5  # a read that hangs is found this long after it began, at most
-REOPEN_S = 30
+log = logging.getLogger(__name__)
+
+HEARTBEAT_S = 10.0
+UNCOMMISSIONED = "not commissioned: the alarm contacts are off until `earshot commission`"
+CLOCK_NOTES = {
+    "set": "the clock is set",
+    "unset": "neither a battery clock nor the network vouches for the time",
+    "stepped": "the clock was stepped",
+}
 
 
 class Listener:
-    """Call `hear` again and again on one thread, and `keep` when it is due on any.
+    """Call `hear` again and again on one thread, `tick` often on another, `maintain` on a third.
 
     `replay` marks every event as a test, and leaves real pins alone unless `live_contacts`.
     """
@@ -38,176 +41,192 @@ class Listener:
     def __init__(
         self,
         site: Site,
-        feed: SensorFeed | Replay,
-        model: Recogniser,
+        source: Source,
+        outputs: Outputs,
         *,
         pins: Pins,
         clock: WallClock,
-        state_folder: Path,
         replay: bool = False,
         live_contacts: bool = False,
-        printer: Printer | None = None,
     ) -> None:
-        self.site, self.feed, self.clock = site, feed, clock
-        self.model = model  # any thread may replace it; it takes over between two blocks
-        self.run = secrets.token_hex(5)  # a repeat would overwrite events in the journal
-        self.turns = 0
-        self.taps = Taps(TapFormat(feed.rate_hz, feed.channels))
-        form = {"rate_hz": feed.rate_hz, "channels": feed.channels}
-        warm_up(site, model, **form)
-        self.arming = Arming(
-            site, pins, clock, state_folder, replay=replay, live_contacts=live_contacts
-        )
-        self.outputs = Outputs(site, clock, run=self.run, printer=printer, **form)
-        self.contacts = Contacts(site.relay, pins, self.outputs.report, clock.monotonic)
-        self._simulated = pins.simulated and bool(wired(site.relay))
-        self._journal = journal = self.outputs.journal
-        self._pipeline = Pipeline(site, model, raw=journal.tape.ring if journal else None, **form)
+        self.site, self.source, self.outputs, self.clock = site, source, outputs, clock
+        self.reads = 0
+        folder = outputs.state_folder
+        self.arming = Arming(site, pins, clock, folder, replay=replay, live_contacts=live_contacts)
+        self.contacts = Contacts(site.relay, pins, outputs.report, clock.monotonic)
+        self._alarms = Alarms(folder / "alarms.json", clock)
+        self._recalled = False
+        self._armed_at_s = -math.inf
         self._open_events: dict[int, Event] = {}
-        self._judging = model
-        self._frames = self._meter_due = self._reopen_due = self._gaps = 0
-        self._herald = Herald(self.outputs, clock)
-        self._keeping, self._metering = threading.Lock(), threading.Lock()
-        self.outputs.note("start", f"earshot {__version__}, model {model.name}")
-        self.keep()
+        self._heartbeat_due_s = -math.inf
+        self._ticking = threading.Lock()
+        outputs.start()
+        for event in self._alarms.recall(source.elapsed_s):
+            outputs.recent.publish(event)
+        model = source.health().model
+        outputs.note("start", f"earshot {__version__}" + f", model {model}" * bool(model))
+        self.tick()
 
     def hear(self) -> bool:
-        """One read. Returns whether `keep` is due at once; raises EOFError at a recording's end."""
-        block = self.feed.read(self._pipeline.frames_wanted())
-        self.turns += 1
-        if block is None:  # a shot heard just before the cable was cut must still be judged
-            self.finish()
-            return True
-        if isinstance(block, Gap):
-            self._skip(block.frames)
-            return True
-        if self._judging is not self.model:
-            self._judging = self.model
-            self._pipeline.use_model(self._judging)
-        if updates := self._pipeline.process(block):
-            self._act(updates)
-        if self.taps.open:
-            self.taps.offer(block)
-        self._frames += len(block)
-        if self._frames >= self._meter_due:
-            self._meter_due = self._frames + (METERED_S - 1) * self.feed.rate_hz
-            self._meter()
-        if faults := self._pipeline.health.faults:
-            self._reopen_if_misordered()
-        return bool(updates or faults) or self.turns == 1
+        """One read. Returns whether to `tick` at once; raises EOFError when the source ends."""
+        if not self._recalled and self.source.elapsed_s > 0:  # only now is its time running
+            self._recalled = True
+            for event in self._alarms.recall(self.source.elapsed_s, counting=True):
+                self.source.confirmation.confirms(event)
+        events = self.source.read()
+        self.reads += 1
+        self.act(events)
+        return bool(events) or self.reads == 1
 
-    def finish(self) -> None:
-        """Decide and end every open event."""
-        self._act(self._pipeline.finish())
-        self._meter()
+    def act(self, events: list[Event]) -> None:
+        """Signal and publish. Any thread may call it, with ids that the source does not use."""
+        tests = {event.id for event in events if event.test}
+        events = [self._stamp(event) for event in events]
+        alarms = [event for event in events if event.alarm and event.id not in tests]
+        for event in alarms:
+            self.contacts.publish(event)
+        for event in events:
+            self.outputs.publish(event)
+        for event in alarms:
+            if not self.arming.held_off and event.start_s >= self._armed_at_s:
+                self._alarms.add(event, self.source.elapsed_s - event.start_s)
 
-    def keep(self) -> float:
-        """Follow the time, the panel and the faults, and release contacts that are due.
-
-        Returns the seconds until it is due again.
-        """
-        with self._keeping:
-            arming = self.arming
+    def tick(self) -> None:
+        """Follow the time, the panel and the faults, and release contacts that are due."""
+        with self._ticking:
+            arming, before = self.arming, self.outputs.state
             if arming.update():
-                self.contacts.reset()
-            self._pipeline.alarm_on(arming.policy.alarm)
+                self._reset("the panel")
+            if bool(arming.modes) != bool(before.modes):
+                self._forget()
+                self._armed_at_s = -math.inf if arming.modes else self.source.elapsed_s
+            self.source.follow(arming.policy)
             self.contacts.hold_off(arming.held_off)
-            faults = self._find_faults()
-            self.contacts.keep(faulty=bool(faults) or not self._frames or arming.room_unheard)
-            self._health = Health(
-                faults, self._warnings(), arming.modes, self.clock.state, self.model.name
+            source, (faults, warnings) = self.source.health(), self.outputs.problems()
+            faults += [UNCOMMISSIONED] * (not self.site.commissioned) + self.contacts.faults()
+            faults = source.faults + faults
+            self.contacts.tick(faulty=bool(faults or arming.held_off) or not source.listening)
+            state = State(
+                time=before.time,
+                clock=self.clock.state,
+                run=self.outputs.run,
+                model=source.model,
+                faults=faults,
+                warnings=source.warnings + self.contacts.warnings() + arming.warnings() + warnings,
+                modes=arming.modes,
+                held_off=arming.held_off,
+                contacts=dict(self.contacts.signalling),
+                notify_labels=arming.policy.notify,
             )
-            self._herald.tell(self._health)
-            timed = arming.modes or any(self.contacts.signalling.values())
-            if timed or self.site.relay.panel_pin is not None:
-                return BUSY_S
-            return max(DEAF_S - self.feed.waited_s(), BUSY_S)
+            if state != before or self.clock.monotonic() >= self._heartbeat_due_s:
+                self._heartbeat_due_s = self.clock.monotonic() + HEARTBEAT_S
+                self.outputs.update(replace(state, time=self.clock.now()))
+                self._note_changes(before, state)
+
+    def maintain(self) -> None:
+        """The work that may wait on the disk."""
+        self.source.maintain()
+        self.outputs.start()
+        self.arming.tests.forget_ended()
+        self._alarms.expire()
+        self.clock.verify()
+
+    def answer(self, request: Request) -> object:
+        match request:
+            case messages.GetStatus():
+                return self.status()
+            case messages.SetMode(name, duration_s, attended):
+                self.arming.tests.set(name, duration_s, attended=attended)
+            case messages.TestAlarm(contacts, duration_s):
+                self.contacts.test(contacts, duration_s)
+                names = " and ".join(contacts).upper()
+                self.outputs.note("mode", f"test of {names} for {duration_s:g} s")
+            case messages.ResetAlarm():
+                self._reset("command")
+            case messages.Acknowledge(user):
+                if self._alarms.standing():
+                    self._alarms.acknowledge()
+                    self.outputs.note("acknowledged", f"the alarm was acknowledged by {user}")
+            case _:
+                return self.source.answer(request)
+        self.tick()
+        return None
 
     def status(self) -> Status:
-        self._meter()
-        events, outcomes, levels = self.outputs.recent.snapshot()
-        return Status(
+        state, counts = self.outputs.state, self.outputs.counts()
+        events, outcomes = self.outputs.recent.snapshot()
+        status = Status(
             site=self.site.name,
             version=__version__,
-            time=self.clock.now().astimezone(self.site.rules.zone()),
+            time=self.site.local(self.clock.now()),
             clock=self.clock.state,
-            listening=self._frames > 0 and not self.feed.deafness(),
-            elapsed_s=self._pipeline.elapsed_s,
-            faults=self._health.faults,
-            warnings=self._health.warnings,
-            modes=self.arming.modes,
-            recording_s=self._journal.recording_s if self._journal else 0.0,
-            model=self.model.name,
+            listening=self.source.health().listening,
+            elapsed_s=self.source.elapsed_s,
+            faults=state.faults,
+            warnings=state.warnings,
+            modes=state.modes,
+            model=state.model,
             closed=self.arming.policy.closed,
             alarm_labels=sorted(self.arming.policy.alarm),
+            alarm=self._alarms.standing(),
             contacts=dict(self.contacts.signalling),
+            wired=list(wired(self.site.relay)),
             cameras=[camera.status() for camera in self.outputs.cameras],
-            gaps=self._gaps,
-            dropped=self.outputs.dropped() | {"tap": self.taps.dropped},
-            levels=levels,
+            outputs=counts,
+            dropped={output.name: output.dropped for output in counts},
             events=events,
             outcomes=outcomes,
         )
+        return self.source.describe(status)
 
     def close(self) -> None:
-        """Release the contacts, and then the outputs. The feed is its reader's to close."""
+        """Release the contacts, and then the outputs. The source is its reader's to close."""
         self.contacts.close()
+        self._alarms.close()
         self.outputs.note("stop", "no longer listening")
         self.outputs.close()
 
-    def _act(self, updates: list[Event]) -> None:
-        events = [self._stamp(event) for event in updates]
-        for event in events:
-            self.contacts.publish(event)
-        for event in events:
-            notify, aim_at = self.arming.calls_for_notice(event), self.arming.for_cameras(event)
-            self.outputs.publish(event, notify=notify, aim_at=aim_at)
-
     def _stamp(self, event: Event) -> Event:
-        test = bool(self.arming.modes)
+        test = event.test or bool(self.arming.modes)
+        if event.start_s < self._armed_at_s:  # it began in a test, so it is no evidence
+            event = replace(event, confirmed=False)
+            if event.alarm and event.end_s is None:
+                self.source.confirmation.forget()
         if earlier := self._open_events.pop(event.id, None):
-            time, clock = earlier.time, earlier.clock
             test = test if event.end_s is None else earlier.test
-        else:
+        time, clock = (earlier or event).time, (earlier or event).clock
+        if time is None:
             time, clock = self.clock.stamp()
-            time -= timedelta(seconds=self._pipeline.elapsed_s - event.start_s)
-        event = replace(event, name=f"{self.run}-{event.id}", time=time, clock=clock, test=test)
+            time -= timedelta(seconds=self.source.elapsed_s - event.start_s)
+        name = f"{self.outputs.run}-{event.id}"
+        event = replace(event, name=name, time=time, clock=clock, test=test)
         if event.end_s is None:
             self._open_events[event.id] = event
         return event
 
-    def _skip(self, frames: int) -> None:
-        with self._metering:
-            self._pipeline.skip(frames)
-        if self._journal:
-            self._journal.tape.skip(frames)
-        if (lost_s := frames / self.feed.rate_hz) > 0:  # a video's sound may also run ahead
-            self._gaps += 1
-            if self._journal:
-                self._journal.note("gap", f"{lost_s:.2f} s of audio were lost", lost_s=lost_s)
+    def _reset(self, by: str) -> None:
+        self.contacts.reset()
+        self._alarms.acknowledge()
+        self._forget()
+        self.outputs.note("mode", f"the contacts were reset by {by}")
 
-    def _meter(self) -> None:
-        """Seldom, unless someone is asking for the status."""
-        with self._metering:
-            levels = self._pipeline.levels()
-            self.outputs.recent.add_levels(levels)
-            if self._journal:
-                self._journal.levels(levels)
+    def _forget(self) -> None:
+        """Nothing heard so far may confirm a later threat."""
+        self._alarms.stop_counting()
+        self.source.confirmation.forget()
 
-    def _reopen_if_misordered(self) -> None:
-        """Some drivers start with their channels rotated, and start aright another time."""
-        due = self._frames >= self._reopen_due and not self._open_events
-        if due and self._pipeline.health.misordered:
-            self._reopen_due = self._frames + REOPEN_S * self.feed.rate_hz
-            self.feed.reopen()
-
-    def _find_faults(self) -> list[str]:
-        deafness = self.feed.deafness()
-        faults = [deafness] if deafness else self._pipeline.health.faults + self.feed.faults()
-        if not self.site.commissioned:
-            faults.append("not commissioned: the alarm contacts are off until `earshot commission`")
-        return faults + self.contacts.faults() + self.outputs.faults()
-
-    def _warnings(self) -> list[str]:
-        simulated = ["the pins are gpiozero's mocks: no relay will move"] * self._simulated
-        return simulated + self.arming.warnings() + self.outputs.warnings()
+    def _note_changes(self, before: State, state: State) -> None:
+        note = self.outputs.note
+        for fault in before.faults:
+            if fault not in state.faults:
+                note("recovered", fault)
+        for fault in state.faults:
+            if fault not in before.faults:
+                note("fault", fault)
+        for warning in state.warnings:
+            if warning not in before.warnings:
+                log.warning("warning: %s", warning)
+        if state.modes != before.modes:
+            note("mode", ", ".join(map(str, state.modes)) or "armed")
+        if state.clock != before.clock:
+            note("clock", CLOCK_NOTES[state.clock])

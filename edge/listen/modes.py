@@ -1,5 +1,6 @@
 """Walk tests, calibrations and trials: each ends by itself, and lasts across a restart."""
 
+import fcntl
 import logging
 import threading
 from datetime import datetime, timedelta, tzinfo
@@ -8,80 +9,106 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from edge.act.state import Mode, TestMode
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.listen.clock import WallClock
-from edge.listen.status import LONGEST_TEST_S, LONGEST_TRIAL_S, Mode, TestMode
+from edge.listen.status import LONGEST_TEST_S, LONGEST_TRIAL_S, hold_file
 
 log = logging.getLogger(__name__)
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-Spans = dict[TestMode, tuple[datetime, datetime, float]]  # since, until, and its monotonic end
 
 
 class _Saved(msgspec.Struct):
     format: Literal[1]
-    spans: dict[TestMode, tuple[Time, Time]]
+    spans: dict[TestMode, tuple[Time, Time]]  # since, until
+    attended: list[TestMode] = []
+
+
+class _Hold(msgspec.Struct):
+    since: datetime
+    until: datetime
+    ends_s: float  # on the monotonic clock
+    attended: bool
 
 
 class Modes:
     """A mode ends at its time or after its length, whichever is sooner: no clock can stretch it."""
 
-    def __init__(self, file: Path, clock: WallClock, zone: tzinfo | None) -> None:
-        self._file, self._clock, self._zone = file, clock, zone
+    def __init__(self, state_folder: Path, clock: WallClock, zone: tzinfo | None) -> None:
+        self._file, self._clock, self._zone = state_folder / "modes.json", clock, zone
         self._turn = threading.Lock()
-        self._spans: Spans = {}
-        try:
-            saved = msgspec.json.decode(file.read_bytes(), type=_Saved).spans
-        except (FileNotFoundError, NotADirectoryError):
-            saved = {}
-        except (OSError, msgspec.DecodeError) as error:
-            log.warning("%s cannot be read, so no test mode is in force (%s)", file, error)
-            saved = {}
-        now = clock.now()
-        for name, (since, until) in saved.items():
+        self._holds: dict[TestMode, _Hold] = {}
+        saved, now = self._load(), clock.now()
+        for name, (since, until) in saved.spans.items():
             # A clock that has gone back hides how long the box was off. Only a trial survives it.
             if since <= now or name == "trial":
-                left_s = (until - max(now, since)).total_seconds()
-                self._spans[name] = since, until, clock.monotonic() + left_s
-        self._saved = set(saved)
+                ends_s = clock.monotonic() + (until - max(now, since)).total_seconds()
+                self._holds[name] = _Hold(since, until, ends_s, name in saved.attended)
+        self._saved = set(saved.spans)
 
-    def active(self, now: datetime) -> list[Mode]:
-        spans = self._in_force(self._spans, now)
-        return [Mode(name, until.astimezone(self._zone)) for name, (_, until) in spans.items()]
+    def active(self) -> list[Mode]:
+        holds = self._in_force(self._holds)
+        return [Mode(name, hold.until.astimezone(self._zone)) for name, hold in holds.items()]
 
-    def set(self, name: TestMode, duration_s: float) -> None:
+    def set(self, name: TestMode, duration_s: float, *, attended: bool = False) -> None:
         """A mode that cannot be saved does not start. Ending one always arms the contacts."""
         longest_s = LONGEST_TRIAL_S if name == "trial" else LONGEST_TEST_S
         if not 0 <= duration_s <= longest_s:
-            limit = "a year" if name == "trial" else f"{LONGEST_TEST_S // 60} minutes"
+            limit = "31 days" if name == "trial" else "30 minutes"
             raise EarshotError(f"a {name} needs a positive length, of {limit} at most")
         now, ends_s = self._clock.now(), self._clock.monotonic() + duration_s
+        hold = _Hold(now, now + timedelta(seconds=duration_s), ends_s, attended)
         with self._turn:
-            spans = self._spans | {name: (now, now + timedelta(seconds=duration_s), ends_s)}
+            holds = self._holds | {name: hold}
             if not duration_s:
-                self._spans = spans
-            self._save(spans)
-            self._spans = spans
+                self._holds = holds
+            self._save(holds)
 
     def forget_ended(self) -> None:
         """So that no restart under a wrong clock can bring one back."""
         with self._turn:
-            if self._saved != {mode.name for mode in self.active(self._clock.now())}:
-                self._save(self._spans)
+            if self._saved != self._in_force(self._holds).keys():
+                self._save(self._holds)
 
-    def _in_force(self, spans: Spans, now: datetime) -> dict[TestMode, tuple[datetime, datetime]]:
-        now_s = self._clock.monotonic()
-        return {name: span[:2] for name, span in spans.items() if now < span[1] and now_s < span[2]}
+    def _in_force(self, holds: dict[TestMode, _Hold]) -> dict[TestMode, _Hold]:
+        now, now_s = self._clock.now(), self._clock.monotonic()
+        return {
+            name: hold
+            for name, hold in holds.items()
+            if now < hold.until and now_s < hold.ends_s
+            if not hold.attended or _is_locked(hold_file(self._file.parent, name))
+        }
 
-    def _save(self, spans: Spans) -> None:
-        kept = self._in_force(spans, self._clock.now())
+    def _load(self) -> _Saved:
         try:
-            if kept:
+            return msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except (OSError, msgspec.DecodeError) as error:
+            log.warning("%s cannot be read, so no test mode is in force (%s)", self._file, error)
+        return _Saved(1, {})
+
+    def _save(self, holds: dict[TestMode, _Hold]) -> None:
+        holds = self._in_force(holds)
+        spans = {name: (hold.since, hold.until) for name, hold in holds.items()}
+        attended = [name for name, hold in holds.items() if hold.attended]
+        try:
+            if holds:
                 self._file.parent.mkdir(exist_ok=True)
-                write_whole(self._file, msgspec.json.encode(_Saved(1, kept)))
+                write_whole(self._file, msgspec.json.encode(_Saved(1, spans, attended)))
             else:
                 self._file.unlink(missing_ok=True)  # which a full disk allows
         except OSError as error:
             raise EarshotError(f"cannot save {self._file}: {error.strerror}") from error
-        self._saved = {*kept}
+        self._holds, self._saved = holds, {*holds}
+
+
+def _is_locked(file: Path) -> bool:
+    try:
+        with file.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,83 +1,133 @@
 """The outputs other than the contacts. None can delay those, or stop another."""
 
 import logging
-from typing import TYPE_CHECKING, Any
+import math
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from edge.act.camera.output import CameraOutput
-from edge.act.output import Outcome, Output
-from edge.act.printer import Printer
-from edge.errors import EarshotError
+from edge.act.mqtt import Broker
+from edge.act.output import Outcome, Output, Picture
+from edge.act.state import State
 from edge.journal.writer import JournalWriter
 from edge.listen.clock import WallClock
 from edge.listen.recent import Recent
-from edge.records import Event
+from edge.listen.status import OutputCounts
+from edge.records import ANALYSIS_RATE_HZ, Event
 from edge.site import Site
-
-if TYPE_CHECKING:
-    from edge.act.mqtt import Broker
 
 log = logging.getLogger(__name__)
 
+FAILURE_S = 60.0  # how long an exception in an output is a fault
+
 
 class Outputs:
-    def __init__(
-        self, site: Site, clock: WallClock, *, run: str, printer: Printer | None, **form: int
-    ) -> None:
-        """`form` is the audio's `rate_hz` and `channels`."""
-        self.recent = Recent()
-        self._failures: dict[str, str] = {}
-        self.journal = JournalWriter(site.journal, clock, run=run, **form) if site.journal else None
-        self.broker: Broker | None = None
-        if site.mqtt:
-            from edge.act import mqtt
+    """A site's outputs and any `extra`, not yet started. Rate and channels are for the journal."""
 
-            try:
-                self.broker = mqtt.Broker(site.mqtt, site.name, self.report)
-            except EarshotError as error:  # a lost password file must not stop the alarms
-                self._failures["mqtt"] = f"MQTT cannot start: {error}"
+    def __init__(
+        self,
+        site: Site,
+        clock: WallClock,
+        state_folder: Path,
+        *,
+        extra: Sequence[Output] = (),
+        rate_hz: int = ANALYSIS_RATE_HZ,
+        channels: int = 1,
+    ) -> None:
+        self.run = secrets.token_hex(5)  # a repeat would overwrite events in the journal
+        self.state_folder = state_folder
+        self.state = State()
+        self.recent = Recent()
         self.cameras = [
             CameraOutput(site, index, self.report, clock=clock.monotonic)
             for index in range(len(site.cameras))
         ]
         # In order of haste. The journal closes last, to hear what the others did.
-        queues = {"mqtt": self.broker, "printer": printer, "journal": self.journal}
-        self._queues: dict[str, Any] = {name: queue for name, queue in queues.items() if queue}
-        self._all: list[Output] = [*self.cameras, *self._queues.values()]
+        self.all: list[Output] = [*self.cameras]
+        if site.mqtt:
+            self.all.append(Broker(site.mqtt, site.name, self.report))
+        self.all += [*extra, self.recent]
+        self.journal = None
+        if site.journal:
+            self.journal = JournalWriter(
+                site.journal, clock, run=self.run, rate_hz=rate_hz, channels=channels
+            )
+            self.all.append(self.journal)
+        self._monotonic = clock.monotonic
+        self._running: list[Output] = []
+        self._failures: dict[Output, tuple[str, float]] = {}  # the fault, and when it ends
+        self._published: Counter[Output] = Counter()
+        self._raised: Counter[Output] = Counter()
 
-    def publish(self, event: Event, *, notify: bool, aim_at: Event | None) -> None:
-        self.recent.add_event(event)
-        for output in self._all:
-            news = aim_at if output in self.cameras else event
-            try:
-                if news and (notify or output is not self.broker):
-                    output.publish(news)
-            except Exception as error:  # the audio thread must go on to the next alarm
-                name = type(output).__name__
-                self._failures[name] = f"{name} failed ({error!r})"
+    def start(self) -> None:
+        """Start those that are not running. A lost password file must not stop the alarms."""
+        for output in self.all:
+            if output not in self._running:
+                try:
+                    output.start()
+                except Exception as error:
+                    self._failures[output] = f"{output.name} cannot start: {error}", math.inf
+                else:
+                    self._failures.pop(output, None)
+                    self._running = [o for o in self.all if o is output or o in self._running]
 
-    def report(self, outcome: Outcome) -> None:
-        self.recent.add_outcome(outcome)
-        if self.journal:
-            self.journal.report(outcome)
+    def publish(self, event: Event) -> None:
+        for output in self._running:
+            with self._guarding(output):
+                if output.wants(event, self.state):
+                    output.publish(event)
+                    self._published[output] += 1
+
+    def update(self, state: State) -> None:
+        self.state = state
+        for output in self._running:
+            with self._guarding(output):
+                output.update(state)
+
+    def report(self, news: Outcome | Picture) -> None:
+        for output in self._running:
+            with self._guarding(output):
+                if isinstance(news, Picture):
+                    output.attach(news)
+                else:
+                    output.report(news)
 
     def note(self, kind: str, text: str) -> None:
-        """To the journal and the log. The log may block, so not from the audio thread."""
-        if self.journal:
-            self.journal.note(kind, text)
+        """This also logs it. The log may block, so do not call it on the audio thread."""
+        for output in self._running:
+            with self._guarding(output):
+                output.note(kind, text)
         log.log(logging.WARNING if kind == "fault" else logging.INFO, "%s: %s", kind, text)
 
-    def faults(self) -> list[str]:
-        own = list(self._failures.values())
-        return own + [fault for output in self._all for fault in output.faults()]
+    def problems(self) -> tuple[list[str], list[str]]:
+        """Their faults, and their warnings."""
+        faults, warnings, now_s = [], [], self._monotonic()
+        for output in self._running:
+            with self._guarding(output):
+                faults += output.faults()
+                warnings += output.warnings()
+        faults += [text for text, until_s in list(self._failures.values()) if now_s < until_s]
+        return faults, warnings
 
-    def warnings(self) -> list[str]:
-        cameras = (camera.status() for camera in self.cameras)
-        problems = [f"{camera.name}: {camera.problem}" for camera in cameras if camera.problem]
-        return problems + [w for out in (self.broker, self.journal) if out for w in out.warnings()]
-
-    def dropped(self) -> dict[str, int]:
-        return {name: queue.dropped for name, queue in self._queues.items()}
+    def counts(self) -> list[OutputCounts]:
+        return [
+            OutputCounts(o.name, self._published[o], o.dropped, o.failed + self._raised[o])
+            for o in self.all
+        ]
 
     def close(self) -> None:
-        for output in self._all:
-            output.close()
+        for output in self._running:
+            with self._guarding(output):
+                output.close()
+
+    @contextmanager
+    def _guarding(self, output: Output) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the audio thread must go on to the next alarm
+            self._raised[output] += 1
+            until_s = self._monotonic() + FAILURE_S
+            self._failures[output] = f"{output.name} failed ({error!r})", until_s

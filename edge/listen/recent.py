@@ -1,44 +1,42 @@
-"""The little that the listener remembers, for its status."""
+"""The latest events and what was done about them, for the status."""
 
 import threading
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
 
-from edge.act.output import Outcome
-from edge.records import Event, Levels
+from edge.act.output import Outcome, Output
+from edge.act.state import State
+from edge.records import THREATS, Event
 
-MOST_EVENTS = 50  # alarms, and as many again of the rest, which cannot push them out
-LEVEL_SPANS = 8 * 60
+MOST_EVENTS = 50  # each of alarms, other threats and the rest, so that none pushes out a graver one
 
 
-class Recent:
+class Recent(Output):
+    name = "status"
+
     def __init__(self) -> None:
-        self._alarms: dict[int, Event] = {}
-        self._others: dict[int, Event] = {}
+        self._events: defaultdict[str, dict[int, Event]] = defaultdict(dict)
         self._outcomes: deque[Outcome] = deque(maxlen=10 * MOST_EVENTS)
-        self._levels: deque[Levels] = deque(maxlen=LEVEL_SPANS)
         self._turn = threading.Lock()
 
-    def add_event(self, event: Event) -> None:
-        with self._turn:
-            if event.alarm:
-                self._others.pop(event.id, None)
-            kept = self._alarms if event.alarm else self._others
-            kept[event.id] = event
-            if len(kept) > MOST_EVENTS:
-                del kept[next(iter(kept))]
+    def wants(self, event: Event, state: State) -> bool:
+        return True
 
-    def add_outcome(self, outcome: Outcome) -> None:
+    def publish(self, event: Event) -> None:
+        rank = "alarm" if event.alarm else "threat" if event.label in THREATS else "other"
+        with self._turn:
+            for events in self._events.values():
+                events.pop(event.id, None)
+            events = self._events[rank]
+            events[event.id] = event
+            if len(events) > MOST_EVENTS:
+                del events[next(iter(events))]
+
+    def report(self, outcome: Outcome) -> None:
         with self._turn:
             self._outcomes.append(outcome)
 
-    def add_levels(self, levels: Iterable[Levels]) -> None:
+    def snapshot(self) -> tuple[list[Event], list[Outcome]]:
         with self._turn:
-            self._levels.extend(levels)
-
-    def snapshot(self) -> tuple[list[Event], list[Outcome], list[Levels]]:
-        with self._turn:
-            events = self._others | self._alarms
-            outcomes, levels = list(self._outcomes), list(self._levels)
-        outcomes = [outcome for outcome in outcomes if outcome.event_id in events]
-        return [events[key] for key in sorted(events)], outcomes, levels
+            events = {key: e for rank in self._events.values() for key, e in rank.items()}
+            outcomes = [outcome for outcome in self._outcomes if outcome.event_id in events]
+        return sorted(events.values(), key=lambda event: (event.start_s, event.id)), outcomes

@@ -11,43 +11,34 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Protocol
 
 from edge.errors import EarshotError
 from edge.listen import status as messages
 from edge.listen.control import ControlSocket
 from edge.listen.listener import Listener
 from edge.listen.status import Request, Status
-from edge.records import Recogniser
 from edge.site import Site, load_site
 from edge.site.paths import socket_path
-from edge.update.store import Change
 
 log = logging.getLogger(__name__)
 
-ERRANDS_S = 10.0
+TICK_S = 0.5
+MAINTAIN_S = 10.0
 STOP_S = 3.0
 START_S = 25.0
 
-
-class Models(Protocol):
-    model: Recogniser
-
-    def refresh(self) -> list[Change]: ...
-
-
-Opener = Callable[[Site], AbstractContextManager[tuple[Listener, Models]]]
+Opener = Callable[[Site], AbstractContextManager[Listener]]
 
 
 class Service:
-    """Audio has one thread and errands to the disk another, so neither can hold up `keep`."""
+    """The source has one thread and work on the disk another, so neither can hold up `tick`."""
 
     def __init__(self, site_file: Path, open_listener: Opener) -> None:
         self._site_file, self._open = site_file, open_listener
         self._site = load_site(site_file)
-        # None asks for `keep` at once, a Future for a reload, and an exception for the end.
+        # None asks for a tick at once, a Future for a reload, and an exception for the end.
         self._inbox: queue.SimpleQueue[Future[None] | BaseException | None] = queue.SimpleQueue()
-        self._parts: tuple[Listener, Models] | None = None
+        self._listener: Listener | None = None
         self._started = threading.Event()
 
     def stop(self) -> None:
@@ -64,7 +55,7 @@ class Service:
                 )
             session = held.enter_context(ExitStack())
             listener = session.enter_context(self._listening(self._site))
-            while reload := self._keep(listener):
+            while reload := self._tick(listener):
                 session.close()
                 del listener
                 gc.collect()  # or its rings would stay beside the next one's
@@ -72,12 +63,12 @@ class Service:
                 listener = self._reopen(session, reload)
             notify("STOPPING=1")
 
-    def _keep(self, listener: Listener) -> Future[None] | None:
+    def _tick(self, listener: Listener) -> Future[None] | None:
         """Until asked to stop, or to reload."""
-        turns, news, pause_s = 0, "READY=1\nWATCHDOG=1", 0.0
+        reads, news = 0, "READY=1\nWATCHDOG=1"
         while True:
             try:
-                message = self._inbox.get(timeout=pause_s)
+                message = self._inbox.get(timeout=TICK_S)
             except queue.Empty:
                 message = None
             if isinstance(message, EOFError):
@@ -86,11 +77,11 @@ class Service:
                 raise message
             if message:
                 return message
-            pause_s = listener.keep()
-            if listener.turns != turns and notify(news):
-                if not turns and not listener.feed.deafness():
+            listener.tick()
+            if listener.reads != reads and notify(news):
+                if not reads and listener.source.health().listening:
                     log.info("listening")
-                turns, news = listener.turns, "WATCHDOG=1"
+                reads, news = listener.reads, "WATCHDOG=1"
 
     def _reopen(self, session: ExitStack, reload: Future[None]) -> Listener:
         try:
@@ -106,22 +97,22 @@ class Service:
 
     @contextmanager
     def _listening(self, site: Site) -> Iterator[Listener]:
-        with self._open(site) as (listener, models):
+        with self._open(site) as listener:
             gc.freeze()  # a full collection over numba's objects would hold up an alarm
             ending = threading.Event()
-            audio = threading.Thread(target=self._hear, args=[listener, ending], daemon=True)
-            audio.start()
-            threading.Thread(target=_errands, args=[listener, models, ending], daemon=True).start()
-            self._parts = listener, models
+            reader = threading.Thread(target=self._hear, args=[listener, ending], daemon=True)
+            reader.start()
+            threading.Thread(target=_maintain, args=[listener, ending], daemon=True).start()
+            self._listener = listener
             self._started.set()
             try:
                 yield listener
             finally:
                 self._started.clear()
-                self._parts = None
+                self._listener = None
                 listener.contacts.close()
                 ending.set()
-                audio.join(STOP_S)
+                reader.join(STOP_S)
                 gc.unfreeze()
 
     def _hear(self, listener: Listener, ending: threading.Event) -> None:
@@ -130,29 +121,26 @@ class Service:
                 while not ending.is_set():
                     if listener.hear():
                         self._inbox.put(None)
-            listener.finish()
+            listener.act(listener.source.finish())
             if not ending.is_set():
                 self.stop()
         except BaseException as error:
             self._inbox.put(error)
         finally:
-            listener.feed.close()
+            listener.source.close()
 
     def _handle(self, request: Request) -> object:
         if not isinstance(request, messages.GetStatus):
             self._started.wait(START_S)
-        if not (parts := self._parts):
+        if not (listener := self._listener):
             if isinstance(request, messages.GetStatus):
                 now = datetime.now(timezone.utc)
                 return Status(site=self._site.name, time=now, listening=False, faults=["starting"])
             raise EarshotError("the listener is still starting; try again")
         if isinstance(request, messages.ReloadSite):
-            self._reload(parts[0])
+            self._reload(listener)
             return None
-        answer = _answer(request, *parts)
-        if not isinstance(request, messages.GetStatus):
-            self._inbox.put(None)  # there may be something to time now
-        return answer
+        return listener.answer(request)
 
     def _reload(self, listener: Listener) -> None:
         load_site(self._site_file)  # refuse a bad file before anything stops
@@ -163,47 +151,13 @@ class Service:
         reloaded.result()
 
 
-def _answer(request: Request, listener: Listener, models: Models) -> object:
-    outputs = listener.outputs
-    match request:
-        case messages.GetStatus():
-            return listener.status()
-        case messages.Tap():
-            if deafness := listener.feed.deafness():
-                raise EarshotError(deafness)
-            return listener.taps.stream()
-        case messages.ReloadModel():
-            _follow_models(listener, models)
-            return listener.model.name
-        case messages.SetMode(name, duration_s):
-            listener.arming.tests.set(name, duration_s)
-            listener.keep()
-        case messages.TestAlarm(contacts, duration_s):
-            listener.contacts.test(contacts, duration_s)
-            outputs.note("mode", f"test of {' and '.join(contacts).upper()} for {duration_s:g} s")
-        case messages.ResetAlarm():
-            listener.contacts.reset()
-            outputs.note("mode", "the contacts were reset by command")
-        case messages.Record(duration_s):
-            if not outputs.journal:
-                raise EarshotError("recording needs a `[journal]` in the site file")
-            outputs.journal.record(duration_s)
-    return None
-
-
-def _errands(listener: Listener, models: Models, ending: threading.Event) -> None:
+def _maintain(listener: Listener, ending: threading.Event) -> None:
     while not ending.is_set():
-        _follow_models(listener, models)
-        with suppress(EarshotError):  # it is tried again
-            listener.arming.tests.forget_ended()
-        ending.wait(ERRANDS_S)
-        listener.clock.verify()
-
-
-def _follow_models(listener: Listener, models: Models) -> None:
-    for change in models.refresh():
-        listener.outputs.note("model", change.text)
-    listener.model = models.model
+        try:
+            listener.maintain()
+        except (EarshotError, OSError) as error:  # it is tried again
+            log.warning("%s", error)
+        ending.wait(MAINTAIN_S)
 
 
 def notify(news: str) -> bool:

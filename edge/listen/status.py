@@ -1,6 +1,7 @@
 """What the listener says about itself, and what may be asked of it."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -8,24 +9,27 @@ from msgspec.structs import replace
 
 from edge.act.camera.records import CameraStatus
 from edge.act.output import Outcome
+from edge.act.state import ClockState, Health, Mode, TestMode, health_of
 from edge.records import Event, Label, Levels
 
 FORMAT = 1
 LONGEST_TEST_S = 30 * 60
-LONGEST_TRIAL_S = 367 * 86_400
-
-ClockState = Literal["set", "unset", "stepped"]
-TestMode = Literal["walk test", "calibration", "trial"]
+LONGEST_TRIAL_S = 31 * 86_400
 
 
-class Mode(Struct, frozen=True):
-    """A reason for which the alarm contacts are held off."""
+class StandingAlarm(Struct, frozen=True):
+    """An alarm of the last hour that nobody has acknowledged. It outlasts pulses and restarts."""
 
-    name: TestMode | Literal["uncommissioned", "replay"]
-    until: datetime | None = None  # in the site's zone
+    confirmed: bool
+    events: list[str]  # their names, oldest first
+    test: bool = False  # from a replay
 
-    def __str__(self) -> str:
-        return f"{self.name} until {self.until:%Y-%m-%d %H:%M %z}" if self.until else self.name
+
+class OutputCounts(Struct, frozen=True):
+    name: str
+    published: int  # reports of events that passed its filter
+    dropped: int
+    failed: int
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -36,24 +40,27 @@ class Status(Struct, frozen=True, kw_only=True):
     clock: ClockState = "set"
     listening: bool = True  # whether samples are arriving
     elapsed_s: float = 0.0  # of the stream, on the scale of `Event.start_s` and `Levels.start_s`
-    faults: list[str] = []  # each of these opens FAULT
+    faults: list[str] = []  # each of these signals FAULT
     warnings: list[str] = []
     modes: list[Mode] = []  # empty when armed
     recording_s: float = 0.0  # what is left of an `earshot record`
     model: str = ""
     closed: bool = False  # whether the rules for outside opening hours apply
     alarm_labels: list[Label] = []
+    alarm: StandingAlarm | None = None
     contacts: dict[str, bool] = {}  # "alarm", "confirmed", "fault": whether each is signalling
+    wired: list[str] = []  # the contacts that have a pin; the others signal to nobody
     cameras: list[CameraStatus] = []
+    outputs: list[OutputCounts] = []
     gaps: int = 0
     dropped: dict[str, int] = {}  # by queue
     levels: list[Levels] = []  # of the last minute
-    events: list[Event] = []  # recent ones in their latest form, oldest first
+    events: list[Event] = []  # recent ones, oldest first; an earlier run's have negative ids
     outcomes: list[Outcome] = []  # of those events
 
     @property
-    def health(self) -> str:
-        return verdict(self.faults, self.warnings, self.modes)
+    def health(self) -> Health:
+        return health_of(self.faults, self.warnings, self.modes)
 
     @property
     def arming(self) -> str:
@@ -61,12 +68,6 @@ class Status(Struct, frozen=True, kw_only=True):
 
     def localised(self, event: Event) -> Event:
         return replace(event, time=event.time and event.time.astimezone(self.time.tzinfo))
-
-
-def verdict(
-    faults: list[str], warnings: list[str], modes: list[Mode]
-) -> Literal["ok", "warning", "fault"]:
-    return "fault" if faults else "warning" if warnings or modes else "ok"
 
 
 class GetStatus(Struct, tag=True):
@@ -85,6 +86,7 @@ class TapFormat(Struct):
 class SetMode(Struct, tag=True):
     name: TestMode
     duration_s: float  # zero ends it
+    attended: bool = False  # it also ends when its asker lets go of `hold_file`
 
 
 class TestAlarm(Struct, tag=True):
@@ -94,6 +96,12 @@ class TestAlarm(Struct, tag=True):
 
 class ResetAlarm(Struct, tag=True):
     pass
+
+
+class Acknowledge(Struct, tag=True):
+    """A person has seen the standing alarm. No contact is released."""
+
+    user: Annotated[str, Meta(max_length=100, pattern=r"^[^\x00-\x1f]*\Z")]
 
 
 class ReloadModel(Struct, tag=True):
@@ -108,4 +116,10 @@ class Record(Struct, tag=True):
     duration_s: Annotated[float, Meta(ge=0)]  # zero stops
 
 
-Request = GetStatus | Tap | SetMode | TestAlarm | ResetAlarm | ReloadModel | ReloadSite | Record
+Privileged = SetMode | TestAlarm | ResetAlarm | ReloadModel | ReloadSite | Record | Tap
+Request = GetStatus | Acknowledge | Privileged
+
+
+def hold_file(state_folder: Path, name: TestMode) -> Path:
+    """Whoever asks for an attended mode locks this. The kernel unlocks it however they end."""
+    return state_folder / f"{name.replace(' ', '-')}.lock"

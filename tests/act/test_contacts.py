@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 from gpiozero.pins.mock import MockFactory
+from msgspec.structs import replace
 
 from edge.act.contacts import Contacts
 from edge.act.pins import claim_pins
@@ -20,12 +21,12 @@ class Panel:
         pins = claim_pins(relay, self.factory)
         self.contacts = Contacts(relay, pins, self.outcomes.append, self.time.monotonic)
 
-    def at(self, time_s, label=None):
+    def at(self, time_s, label=None, **fields):
         self.time.elapsed_s = time_s
-        self.contacts.keep(faulty=False)
+        self.contacts.tick(faulty=False)
         if label:
             times = {"start_s": time_s, "decided_s": time_s}
-            self.event = Event(id=next(IDS), label=label, score=1, alarm=True, **times)
+            self.event = Event(id=next(IDS), label=label, score=1, alarm=True, **times | fields)
             self.contacts.publish(self.event)
         return self
 
@@ -39,7 +40,7 @@ def test_a_second_threat_lengthens_the_pulse_or_not(retrigger, released_s):
     assert panel.at(released_s - 0.1).high()
     assert not panel.at(released_s).high()
     assert panel.at(20, "scream").high()
-    assert [outcome.action for outcome in panel.outcomes] == ["closed", "already closed", "closed"]
+    assert [o.action for o in panel.outcomes] == ["signalled", "already signalling", "signalled"]
 
 
 def test_the_end_of_an_event_does_not_trigger_again():
@@ -49,7 +50,7 @@ def test_the_end_of_an_event_does_not_trigger_again():
 
 
 def test_a_latch_holds_until_it_is_reset():
-    panel = Panel(latch=True).at(0, "gunshot").at(5, "gunshot").at(86_400)
+    panel = Panel(latch=True).at(0, "gunshot").at(5, "gunshot", confirmed=True).at(86_400)
     assert (panel.high(), panel.high("confirmed")) == (True, True)
     panel.contacts.reset()
     assert (panel.high(), panel.high("confirmed")) == (False, False)
@@ -61,10 +62,17 @@ def test_active_low_inverts_every_contact():
     assert not panel.at(1, "gunshot").high()
 
 
-def test_confirmed_waits_for_a_second_threat():
-    panel = Panel().at(0, "gunshot")
+def test_confirmed_follows_an_event_that_is_upgraded_to_it():
+    panel = Panel().at(0, "gunshot").at(3, "gunshot")
     assert not panel.high("confirmed")
-    assert panel.at(30, "scream").high("confirmed")
+    panel.contacts.publish(replace(panel.event, confirmed=True))
+    assert panel.high("confirmed")
+
+
+def test_a_hold_does_not_release_a_live_alarm():
+    panel = Panel(latch=True).at(0, "gunshot", confirmed=True)
+    panel.contacts.hold_off("trial")
+    assert (panel.at(600).high(), panel.high("confirmed")) == (True, True)
 
 
 def test_a_wiring_test_works_while_held_off_and_never_latches():
@@ -94,7 +102,7 @@ def test_a_pin_that_fails_is_a_fault_and_is_retried():
     assert (panel.at(1).high(), panel.contacts.faults()) == (True, [])
 
 
-def test_nothing_closes_after_the_stop():
+def test_nothing_signals_after_the_stop():
     panel = Panel().at(0, "gunshot")
     panel.contacts.close()
     assert not panel.at(1, "gunshot").high()

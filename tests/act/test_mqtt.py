@@ -1,4 +1,3 @@
-import contextlib
 import json
 import socket
 import subprocess
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from edge.act import mqtt as module
 from edge.act.home_assistant import discovery
 from edge.act.mqtt import Broker, check_broker
+from edge.act.state import State
 from edge.errors import EarshotError
 from edge.records import Event
 from edge.site.alarm import Mqtt
@@ -28,7 +28,7 @@ def server(tmp_path):
 
 def connect(port, outcomes=None, **keys):
     report = [].append if outcomes is None else outcomes.append
-    return contextlib.closing(Broker(Mqtt(port=port, topic="bank", **keys), "Bank", report))
+    return Broker(Mqtt(port=port, topic="bank", **keys), "Bank", report)
 
 
 def test_notable_sounds_and_health_are_published_and_chatter_is_not(server, tmp_path):
@@ -46,7 +46,7 @@ def test_notable_sounds_and_health_are_published_and_chatter_is_not(server, tmp_
 
 def test_a_newcomer_sees_health_and_discovery_but_no_old_alarm(server):
     with connect(server.port, outcomes := []) as broker:
-        broker.publish_health({"health": "ok"})
+        broker.update(State(contacts={"alarm": True}))
         broker.publish(SHOT)
         wait_for(lambda: "published" in [outcome.action for outcome in outcomes])
         with server.watching() as seen:
@@ -54,7 +54,9 @@ def test_a_newcomer_sees_health_and_discovery_but_no_old_alarm(server):
             broker.publish(replace(SHOT, id=2))
             wait_for(lambda: seen.on("event"))
     assert [event["id"] for event in seen.on("event")] == [2]
-    assert (seen.on("health"), seen.on("availability")[0]) == ([{"health": "ok"}], "online")
+    [health] = seen.on("health")
+    assert (health["health"], seen.on("availability")[0]) == ("ok", "online")
+    assert "alarm" not in str(health)
 
 
 def test_threats_wait_out_an_outage_in_order_and_lesser_events_do_not(server):

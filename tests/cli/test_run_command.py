@@ -58,6 +58,7 @@ assert gpiozero.Device.pin_factory.pin(17).state and "numba" not in sys.modules"
 def test_output_that_nobody_reads_is_dropped_and_counted():
     reader, writer = os.pipe()
     printer = Printer(writer, json=True, zone=None)
+    printer.start()
     for number in range(2000):
         printer.publish(
             Event(id=number, start_s=0, decided_s=0, label="beep", score=1, alarm=False)

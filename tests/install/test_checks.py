@@ -53,7 +53,7 @@ def test_a_sound_site_passes_and_no_relay_moves(check, tmp_path):
         results = check(SITE + camera.section + broker.section)
     assert "mocks" in results.pop("pins").text
     assert [part for part, result in results.items() if result.state == "ok"] == [
-        *("sensor", "channels", "model", "camera 1", "broker", "disk", "clock")
+        *("sensor", "channels", "model", "camera 1", "mqtt", "disk", "clock")
     ]
     assert not any(level for pin in (17, 27) for _, level in Device.pin_factory.pin(pin).states)
 
@@ -85,12 +85,12 @@ def test_each_failure_is_named_with_its_remedy(check, changes, part, advice):
 def test_a_dead_camera_and_broker_both_fail(check):
     address = f'host = "127.0.0.1"\nport = {free_port()}\n'
     results = check(f"{SITE}[[camera]]\n{address}[mqtt]\n{address}")
-    assert results["camera 1"].state == results["broker"].state == "failed"
+    assert results["camera 1"].state == results["mqtt"].state == "failed"
 
 
 def test_cameras_are_tried_at_once_so_that_their_time_outs_do_not_add_up(check, monkeypatch):
     all_three = threading.Barrier(3, timeout=30)
-    monkeypatch.setattr("edge.install.checks.check_camera", lambda *_: f"{all_three.wait()}")
+    monkeypatch.setattr("edge.act.camera.output.check_camera", lambda *_: f"{all_three.wait()}")
     results = check(SITE + "".join(f'[[camera]]\nhost = "127.0.0.1"\nport = {n}\n' for n in "123"))
     assert [results[f"camera {n}"].state for n in "123"] == ["ok"] * 3
 

@@ -3,8 +3,11 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from edge.act.output import Output
 from edge.capture.source import Gap
 from edge.journal.reader import Reader
+from edge.listen.status import OutputCounts
+from tests.rigs.broker import free_port
 from tests.rigs.camera import independent_camera
 from tests.rigs.listener import MONDAY_NOON, RATE_HZ, RELAY, FakeTime, PitchModel, wait_for
 
@@ -21,7 +24,7 @@ closed.glass = "alarm"
     ("label", "alarms"),
     [("gunshot", True), ("scream", True), ("shout", False), ("glass", False), ("speech", False)],
 )
-def test_only_threats_close_the_alarm(bench, label, alarms):
+def test_only_threats_signal_the_alarm(bench, label, alarms):
     box = bench()
     event = box.hear(label)
     assert (event.label, event.alarm, event.test) == (label, alarms, False)
@@ -40,7 +43,7 @@ def test_the_alarm_is_released_though_no_more_audio_comes(bench):
     box = bench()
     box.hear("gunshot")
     box.time.sleep(10)
-    box.listener.keep()
+    box.listener.tick()
     assert not box.high("alarm")
 
 
@@ -76,7 +79,7 @@ def test_times_stay_true_across_an_unplugged_spell(bench):
 
 def test_a_shot_just_before_the_cable_is_cut_still_alarms(bench):
     box = bench()
-    box.listener.model.windows_s = [0.5]
+    box.models.model.windows_s = [0.5]
     box.sensor.play("gunshot")
     box.run(0.1).sensor.trouble = "unplugged"
     assert not box.high("alarm")
@@ -86,7 +89,7 @@ def test_a_shot_just_before_the_cable_is_cut_still_alarms(bench):
 def test_a_read_that_never_returns_is_a_fault_within_five_seconds(bench):
     box = bench()
     box.time.sleep(4)
-    box.listener.keep()
+    box.listener.tick()
     assert not box.high("fault")
     assert "stalled" in box.status().faults[0]
     assert not box.status().listening
@@ -102,7 +105,7 @@ def test_frames_that_carry_no_signal_are_a_fault_within_five_seconds(bench, gain
     assert box.run(30).high("fault")
 
 
-def test_a_dead_channel_opens_fault_and_alarms_still_work(bench):
+def test_a_dead_channel_signals_fault_and_alarms_still_work(bench):
     box = bench()
     box.sensor.gain = np.array([1, 1, 0, 1])
     event = box.run(60).hear("gunshot")
@@ -142,7 +145,7 @@ def test_audio_that_is_mostly_gaps_is_a_fault_until_it_is_whole_again(bench):
     assert box.run(20).high("fault")
 
 
-def test_an_unwritable_journal_opens_fault_and_alarms_still_work(bench, tmp_path):
+def test_an_unwritable_journal_signals_fault_and_alarms_still_work(bench, tmp_path):
     (tmp_path / "events.db").mkdir()
     box = bench(RELAY + JOURNAL)
     wait_for(lambda: box.run(0.1).status().faults)
@@ -150,24 +153,27 @@ def test_an_unwritable_journal_opens_fault_and_alarms_still_work(bench, tmp_path
     assert (box.high("alarm"), box.high("fault")) == (True, False)
 
 
-def test_a_lost_password_file_opens_fault_and_alarms_still_work(bench):
-    box = bench(RELAY + '[mqtt]\nusername = "box"\npassword_file = "gone"')
+def test_a_lost_password_file_signals_fault_and_alarms_still_work(bench):
+    box = bench(RELAY + f'[mqtt]\nport = {free_port()}\nusername = "box"\npassword_file = "gone"')
     box.hear("gunshot")
     assert (box.high("alarm"), box.high("fault")) == (True, False)
     assert "gone: No such file" in box.status().faults[0]
+    (box.site_file.parent / "gone").write_text("back")
+    box.listener.maintain()
+    assert box.run(1).high("fault")
 
 
 def test_an_output_that_raises_stops_neither_the_alarm_nor_the_journal(bench):
-    box = bench(RELAY + JOURNAL, printer=BrokenPrinter())
+    box = bench(RELAY + JOURNAL, extra=[BrokenPrinter()])
     box.hear("gunshot")
     assert (box.high("alarm"), box.high("fault")) == (True, False)
     box.listener.close()
     [entry] = Reader(box.listener.site).events()
-    assert [(o.output, o.action) for o in entry.outcomes] == [("alarm contact", "closed")]
+    assert [(o.output, o.action) for o in entry.outcomes] == [("alarm contact", "signalled")]
 
 
-class BrokenPrinter:
-    dropped, faults, close = 0, list, list
+class BrokenPrinter(Output):
+    name = "printer"
 
     def publish(self, event):
         raise ValueError("out of paper")
@@ -244,7 +250,7 @@ def answered_by_camera(box):
 
 def test_a_model_is_swapped_with_no_sample_lost(bench):
     box = bench()
-    box.listener.model = PitchModel("pitch 2")
+    box.models.model = PitchModel("pitch 2")
     event = box.hear("gunshot")
     assert (event.model, box.status().gaps, box.status().elapsed_s) == ("pitch 2", 0, 3.0)
 
@@ -255,30 +261,8 @@ def test_chatter_does_not_push_an_alarm_out_of_the_status(bench):
     assert [event.label for event in box.status().events] == ["gunshot"] + ["speech"] * 50
 
 
-def test_it_rests_between_keeps_only_while_nothing_needs_timing(bench):
-    box = bench()
-    assert (box.listener.hear(), box.listener.keep()) == (False, pytest.approx(4.4))
-    box.sensor.play("gunshot")
-    assert any(box.listener.hear() for _ in range(3))
-    assert box.listener.keep() == 0.5
-    assert bench(RELAY + "panel_pin = 23").listener.keep() == 0.5
-
-
-@pytest.mark.parametrize("heard_s", [0, 1, 1.9, 2.1, 3, 4.3])
-def test_keeps_that_come_when_due_find_a_hung_read_within_five_seconds(bench, heard_s):
-    box = bench()
-    due_s, hung_s = box.time.elapsed_s + box.listener.keep(), box.time.elapsed_s + heard_s
-    while box.time.elapsed_s < hung_s:
-        box.listener.hear()
-    while box.high("fault"):
-        box.time.elapsed_s = due_s
-        due_s += box.listener.keep()
-    assert 2 < box.time.elapsed_s - hung_s < 4.6
-
-
-def test_a_sensor_that_falls_silent_asks_for_a_keep_within_five_seconds(bench):
-    box = bench()
-    box.sensor.gain, began_s = 0, box.time.elapsed_s
-    wait_for(box.listener.hear)
-    box.listener.keep()
-    assert (box.high("fault"), box.time.elapsed_s - began_s < 4.5) == (False, True)
+def test_a_failed_output_is_a_fault_only_for_a_while(bench):
+    box = bench(extra=[BrokenPrinter()])
+    box.hear("speech", "gunshot")
+    assert (box.high("fault"), box.run(62).high("fault")) == (False, True)
+    assert OutputCounts("printer", 0, 0, 2) in box.status().outputs

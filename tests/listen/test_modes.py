@@ -23,8 +23,8 @@ def test_a_mode_holds_the_contacts_off_across_a_restart(bench, name):
     box = bench(time=FakeTime(MONDAY_NOON + timedelta(minutes=1)))
     event = box.hear("gunshot", "gunshot")
     assert (event.alarm, event.test, modes(box)) == (True, True, [name])
-    assert (box.pulses("alarm"), box.pulses("confirmed"), box.high("fault")) == (0, 0, True)
-    assert box.status().outcomes[0].action == f"would have closed; held off ({name})"
+    assert (box.pulses("alarm"), box.pulses("confirmed"), box.high("fault")) == (0, 0, False)
+    assert box.status().outcomes[0].action == f"would have signalled; held off ({name})"
 
 
 @pytest.mark.parametrize("step_s", [0, -3600, -400 * DAY_S])

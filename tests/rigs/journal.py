@@ -81,6 +81,7 @@ class Box:
         self.writer = JournalWriter(
             self.site.journal, self.clock, run=run, rate_hz=RATE_HZ, channels=4
         )
+        self.writer.start()
         return self
 
     def __enter__(self):

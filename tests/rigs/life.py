@@ -16,7 +16,7 @@ from edge.errors import EarshotError
 from edge.journal import writer
 from edge.journal.reader import Reader
 from edge.journal.store import Store
-from edge.listen.listener import Listener
+from edge.listen.assembly import sensor_listener
 from edge.update.keeper import ModelKeeper
 from edge.update.push import Consent
 from edge.update.receive import install
@@ -48,12 +48,12 @@ class Life:
         self._watch_commits()
         self._models = ModelKeeper(site)
         self.say("model", self._models.model.name)
-        self._listener = Listener(
+        self._listener = sensor_listener(
             site,
             SensorFeed(
                 site.sensor, open_device=self._open, monotonic=fake.monotonic, sleep=fake.sleep
             ),
-            self._models.model,
+            self._models,
             pins=self,
             clock=fake.clock(Reader(site).last_time()),
             state_folder=campaign.disk / "state",
@@ -102,12 +102,14 @@ class Life:
         for _ in range(self._rng.choice([1, 10, 70])):
             if trouble == "stalled":  # the read does not return
                 self._time.sleep(1 / BLOCKS_PER_S)
-                self._listener.keep()
+                self._listener.tick()
             else:
                 self._listen(1 / BLOCKS_PER_S)
             assert self._fault or self._now_s - since_s < DEAF_S, f"{trouble}, with no FAULT"
         if trouble == "stalled":
-            self._queued = [Gap(round((self._now_s - since_s) * self._listener.feed.rate_hz))]
+            self._queued = [
+                Gap(round((self._now_s - since_s) * self._listener.source.feed.rate_hz))
+            ]
         self._trouble = None
         self._listen(2.5)
 
@@ -135,9 +137,7 @@ class Life:
             install(self._campaign.site.models, sent, Consent())
             assert sent == whole, "a cut push was taken"
             self.say("pushed")
-        for change in self._models.refresh():
-            self._listener.outputs.note("model", change.text)
-        self._listener.model = self._models.model
+        self._listener.source.maintain()
         self.say("model", self._models.model.name)
 
     # The box around the listener
@@ -150,7 +150,7 @@ class Life:
         end_s = self._now_s + seconds
         while self._now_s < end_s - 1e-6:
             self._listener.hear()
-            self._listener.keep()
+            self._listener.tick()
             time.sleep(0.0002)  # the journal's threads get their turn
 
     def _watch_commits(self):

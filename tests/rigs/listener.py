@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+import uuid
 from datetime import datetime, timezone
 
 import numpy as np
@@ -12,10 +13,9 @@ from edge.act.pins import claim_pins
 from edge.capture.feeds import SensorFeed
 from edge.capture.source import Gap
 from edge.errors import EarshotError
-from edge.listen.assembly import OneModel
+from edge.listen.assembly import OneModel, sensor_listener
 from edge.listen.client import Client
 from edge.listen.clock import WallClock
-from edge.listen.listener import Listener
 from edge.listen.service import Service
 from edge.records import Prediction
 from edge.site import load_site
@@ -60,6 +60,7 @@ class PitchModel:
 class FakeTime:
     def __init__(self, start=MONDAY_NOON):
         self.elapsed_s, self.start_s, self.is_set = 0.0, start.timestamp(), True
+        self.boot = uuid.uuid4().hex
 
     def monotonic(self):
         return self.elapsed_s
@@ -68,12 +69,14 @@ class FakeTime:
         self.elapsed_s += seconds
 
     def clock(self, floor=None):
-        return WallClock(
+        clock = WallClock(
             floor,
             time=lambda: self.start_s + self.elapsed_s,
             monotonic=self.monotonic,
             is_set=lambda: self.is_set,
         )
+        clock.boot = self.boot
+        return clock
 
 
 class FakeSensor:
@@ -136,8 +139,9 @@ class Bench(_Box):
         pins = claim_pins(site.relay, self.factory)
         pins.simulated = not real_pins
         state = state_folder(self.site_file)
-        self.listener = Listener(
-            site, feed, PitchModel(), pins=pins, clock=time.clock(), state_folder=state, **options
+        self.models = OneModel(PitchModel())
+        self.listener = sensor_listener(
+            site, feed, self.models, pins=pins, clock=time.clock(), state_folder=state, **options
         )
         self.status = self.listener.status
 
@@ -145,7 +149,7 @@ class Bench(_Box):
         end_s = self.time.elapsed_s + seconds
         while self.time.elapsed_s < end_s - 1e-6:
             self.listener.hear()
-            self.listener.keep()
+            self.listener.tick()
         return self
 
     def hear(self, *labels, apart_s=1.0):
@@ -173,11 +177,11 @@ class Running(_Box):
         pins.simulated = False
         feed = SensorFeed(site.sensor, open_device=self.sensor.open)
         clock, state = WallClock(is_set=lambda: True), state_folder(self.site_file)
-        listener = Listener(
-            site, feed, self.models.model, pins=pins, clock=clock, state_folder=state
+        listener = sensor_listener(
+            site, feed, self.models, pins=pins, clock=clock, state_folder=state
         )
         with contextlib.closing(listener):
-            yield listener, self.models
+            yield listener
 
     def __enter__(self):
         self._thread.start()

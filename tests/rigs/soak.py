@@ -16,9 +16,8 @@ from edge.act.camera import output as camera
 from edge.act.pins import claim_pins
 from edge.capture.feeds import SensorFeed
 from edge.journal import writer
+from edge.listen.assembly import sensor_listener
 from edge.listen.client import Client
-from edge.listen.lean import keep_lean, shed_start_up
-from edge.listen.listener import Listener
 from edge.listen.service import Service
 from edge.site.paths import state_folder
 from edge.update.keeper import ModelKeeper
@@ -45,17 +44,16 @@ class Soak:
     @contextlib.contextmanager
     def open(self, site):
         self._blocks, models = self._play(HallSounds(site.sensor)), ModelKeeper(site)
-        self._listener = Listener(
+        self._listener = sensor_listener(
             site,
             SensorFeed(site.sensor, open_device=lambda _: self, monotonic=self._time.monotonic),
-            models.model,
+            models,
             pins=claim_pins(site.relay, MockFactory()),
             clock=self._time.clock(),
             state_folder=state_folder(self._site_file),
         )
-        shed_start_up()
         with contextlib.closing(self._listener):
-            yield self._listener, models
+            yield self._listener
 
     def read(self, _):
         if (block := next(self._blocks, None)) is None:
@@ -74,7 +72,7 @@ class Soak:
                 count += 1
                 self._time.elapsed_s = count / BLOCKS_PER_S
                 yield queued.pop() if queued else hall.quiet[count % len(hall.quiet)]
-            self._listener.keep()
+            self._listener.tick()
             if (second - FIRST_SHOT_S) % SHOTS_APART_S < 70:
                 time.sleep(0.2)  # the recorder and the camera work in real time
             if (second + 1) % HOUR_S == 0:
@@ -94,7 +92,6 @@ class Soak:
 
 
 if __name__ == "__main__":
-    keep_lean()  # as `earshot run` does
     writer.BATCH_S = 0.1  # the same few rows a batch as in real time
     camera.LOST_S *= 1000  # it is polled in real time, and judged in simulated time
     site_file = Path(sys.argv[1])

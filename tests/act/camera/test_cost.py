@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -33,6 +32,7 @@ def resident_mib():
 site = load_site(pathlib.Path(sys.argv[1]))
 before_mib, before_s = resident_mib(), time.process_time()
 output = CameraOutput(site, 0, print)
+output.start()
 while not output.status().connected:
     time.sleep(0.05)
 print(resident_mib() - before_mib, time.process_time() - before_s)
@@ -64,7 +64,7 @@ def test_earshot_run_moves_the_camera_within_20_ms_of_the_relay(camera, tmp_path
 
 
 def test_an_idle_camera_costs_almost_no_cpu(camera, tmp_path):
-    with closing(CameraOutput(load_site(tmp_path / "site.toml"), 0, [].append)) as output:
+    with CameraOutput(load_site(tmp_path / "site.toml"), 0, [].append) as output:
         wait_until(lambda: output.status().connected)
         (thread,) = (each for each in threading.enumerate() if each.name == "camera 1")
         clock = time.pthread_getcpuclockid(thread.ident)

@@ -1,0 +1,141 @@
+"""Recent alarms, saved so that a restart forgets neither a first shot nor a standing alarm."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from edge.act.worker import Worker
+from edge.durable import write_whole
+from edge.listen.clock import WallClock
+from edge.listen.status import StandingAlarm
+from edge.records import Event
+
+log = logging.getLogger(__name__)
+
+STANDS_S = 3600.0  # unless acknowledged; it is also the most that `confirm_within_s` can be
+MOST_ALARMS = 50
+
+
+class _Alarm(Struct, frozen=True):
+    event: Event
+    onset_s: float  # on the monotonic clock, which a restart leaves alone and a reboot does not
+    counts: bool  # toward confirming a later one
+    stands: bool = True
+
+
+class _Saved(Struct):
+    boot: str
+    alarms: list[_Alarm]
+
+
+class Alarms:
+    """Any thread may call any method. The file is written on a thread of its own."""
+
+    def __init__(self, file: Path, clock: WallClock) -> None:
+        self._file, self._clock = file, clock
+        self._alarms = {alarm.event.name: alarm for alarm in self._load()}
+        self._turn = threading.Lock()
+        self._writer: Worker[bool] = Worker("alarms", self._save)
+        self._writer.start()
+
+    def add(self, event: Event, age_s: float) -> None:
+        with self._turn:
+            new = _Alarm(event, self._clock.monotonic() - age_s, counts=not event.test)
+            known = self._alarms.get(event.name, new)
+            worse = event.confirmed and not known.event.confirmed
+            self._alarms[event.name] = replace(known, event=event, stands=known.stands or worse)
+            if len(self._alarms) > MOST_ALARMS:
+                del self._alarms[min(self._alarms.values(), key=_weight).event.name]
+        self._writer.put(True)
+
+    def recall(self, elapsed_s: float, *, counting: bool = False) -> list[Event]:
+        """The saved events, timed on a stream that has run this long, and with negative ids."""
+        alarms = [alarm for alarm in self._current() if alarm.counts or not counting]
+        origin_s = self._clock.monotonic() - elapsed_s
+        return [
+            _moved(alarm.event, number, alarm.onset_s - origin_s)
+            for number, alarm in enumerate(alarms, -len(alarms))
+        ]
+
+    def standing(self) -> StandingAlarm | None:
+        events = [alarm.event for alarm in self._current() if alarm.stands]
+        if not (events := [event for event in events if not event.test] or events):
+            return None
+        confirmed = any(event.confirmed for event in events)
+        return StandingAlarm(confirmed, [event.name for event in events], events[0].test)
+
+    def acknowledge(self) -> None:
+        self._change_all(stands=False)
+
+    def stop_counting(self) -> None:
+        self._change_all(counts=False)
+
+    def expire(self) -> None:
+        """So that no reboot under an unset clock can bring back an old one."""
+        oldest_s = self._clock.monotonic() - STANDS_S
+        with self._turn:
+            for name in [name for name, a in self._alarms.items() if a.onset_s <= oldest_s]:
+                del self._alarms[name]
+                self._writer.put(True)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _current(self) -> list[_Alarm]:
+        oldest_s = self._clock.monotonic() - STANDS_S
+        with self._turn:
+            return [alarm for alarm in self._alarms.values() if alarm.onset_s > oldest_s]
+
+    def _change_all(self, **fields: bool) -> None:
+        with self._turn:
+            self._alarms = {name: replace(a, **fields) for name, a in self._alarms.items()}
+        if self._alarms:
+            self._writer.put(True)
+
+    def _load(self) -> list[_Alarm]:
+        try:
+            saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except (OSError, msgspec.DecodeError) as error:
+            log.warning("%s cannot be read, so its alarms are forgotten (%s)", self._file, error)
+            return []
+        if saved.boot == self._clock.boot:
+            return saved.alarms
+        return [self._after_reboot(alarm) for alarm in saved.alarms]
+
+    def _after_reboot(self, alarm: _Alarm) -> _Alarm:
+        """One whose age no clock can vouch for is still shown, but confirms nothing."""
+        now, event = self._clock.now(), alarm.event
+        age_s = (now - event.time).total_seconds() if event.time else math.inf
+        sure = event.clock == self._clock.state == "set" and age_s > 0
+        onset_s = self._clock.monotonic() - max(age_s, 0)
+        return replace(alarm, onset_s=onset_s, counts=alarm.counts and sure)
+
+    def _save(self, requests: Iterator[bool]) -> None:
+        written = None
+        for _ in requests:
+            if (alarms := self._current()) != written:
+                try:
+                    self._file.parent.mkdir(exist_ok=True)
+                    write_whole(self._file, msgspec.json.encode(_Saved(self._clock.boot, alarms)))
+                    written = alarms
+                except OSError as error:
+                    log.warning("a restart would forget this alarm: %s", error)
+
+
+def _weight(alarm: _Alarm) -> tuple[bool, float]:
+    """No number of screams may push out the shot that they follow."""
+    return alarm.event.beyond_doubt, alarm.onset_s
+
+
+def _moved(event: Event, number: int, start_s: float) -> Event:
+    shift_s = start_s - event.start_s
+    decided_s, end_s = event.decided_s + shift_s, (event.end_s or event.decided_s) + shift_s
+    return replace(event, id=number, start_s=start_s, decided_s=decided_s, end_s=end_s)
