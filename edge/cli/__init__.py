@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "play a synthetic hold-up through the real pipeline",
     "analyze": "find the events in recordings",
     "run": "listen, and drive the relay, cameras and broker",
+    "hub": "join the boxes of one building",
     "status": "show the listener's health",
     "init": "write a site file",
     "check": "try everything in a site file without tripping the alarm",

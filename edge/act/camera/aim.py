@@ -3,34 +3,47 @@
 import math
 
 import numpy as np
+import shapely
 
 from edge.act.camera.records import Aim
 from edge.geometry import Vector, bearing_of, unit_vector
 from edge.records import Event
 from edge.site import Site
 from edge.site.camera import Camera
+from edge.site.room import Room
 
 SCENE_M = 4.0  # the least width in view, before any doubt is added
 HEAD_HEIGHT_M = 2.0
 REACH_M = 15.0  # how far a source may be when the room's size is unknown
 UNSTATED_ERROR_DEG = 5.0
+VAGUE_DEG = 20.0  # a region says more than a bearing this doubtful
+CROSS = np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
 
 
 def aim_at(event: Event, camera: Camera, site: Site) -> Aim | None:
-    """None if the event has no bearing. A camera with no position is taken to be at the sensor."""
-    if event.azimuth_deg is None:
+    """None if the event has no bearing, or is on another floor.
+
+    A camera with no position is taken to be at the sensor, which for a hub is the leading box's.
+    """
+    if event.azimuth_deg is None or (event.floor or "") != camera.floor:
         return None
     widest_deg, narrowest_deg = camera.field_of_view_deg
-    if site.sensor.position_m is None:
+    boxes_m = (box.position_m for box in site.boxes if [box.name] == event.heard_by[:1])
+    if (at_m := next(boxes_m, site.sensor.position_m)) is None:
         return Aim(event.azimuth_deg, event.elevation_deg or 0.0, widest_deg)
 
-    sensor_m = np.array(site.sensor.position_m)
-    error = math.radians(event.bearing_error_deg or UNSTATED_ERROR_DEG)
-    if event.position_m:
-        source_m = np.array([*event.position_m, site.room.source_height_m])
-        places_m = _around(source_m, sensor_m, error)
+    sensor_m, error_deg = np.array(at_m), event.bearing_error_deg or UNSTATED_ERROR_DEG
+    error, height_m = math.radians(error_deg), site.room.source_height_m
+    if event.position_m and site.boxes:  # it may rest on other boxes than the one with the bearing
+        source_m = [*event.position_m, height_m if event.height_m is None else event.height_m]
+        places_m, error = source_m + (event.position_error_m or 0.0) * CROSS, 0.0
+    elif event.position_m:
+        places_m = _around(np.array([*event.position_m, height_m]), sensor_m, error)
+    elif event.region_m and (site.boxes or error_deg > VAGUE_DEG):
+        edge_m = shapely.LinearRing(event.region_m).segmentize(2.0).coords
+        places_m, error = np.insert(np.array(edge_m), 2, height_m, axis=1), 0.0
     else:
-        places_m = _along(event.azimuth_deg, event.elevation_deg, sensor_m, error, site)
+        places_m = _along(event.azimuth_deg, event.elevation_deg, sensor_m, error, site.room)
 
     sights_m = places_m - (camera.position_m or sensor_m)
     distances_m = np.linalg.norm(sights_m, axis=1).clip(min=0.01)
@@ -55,17 +68,15 @@ def _around(source_m: Vector, sensor_m: Vector, error: float) -> Vector:
 
 
 def _along(
-    azimuth_deg: float, elevation_deg: float | None, sensor_m: Vector, error: float, site: Site
+    azimuth_deg: float, elevation_deg: float | None, sensor_m: Vector, error: float, room: Room
 ) -> Vector:
     """Places on the bearing, inside the room, where a person could be."""
-    size_m = site.room.size_m
-    ranges_m = np.arange(0.5, math.hypot(*size_m) if size_m else REACH_M, 0.5)[:200]
+    reach_m = room.reach_m(sensor_m.tolist(), azimuth_deg) if room.outline_m else REACH_M
+    ranges_m = np.arange(0.5, max(reach_m, 1.0), 0.5)[:200]
     places_m = sensor_m + np.outer(ranges_m, unit_vector(azimuth_deg, elevation_deg or 0.0))
     if elevation_deg is None:
-        places_m[:, 2] = site.room.source_height_m
-    inside = places_m[:, 2] >= 0
-    if size_m:
-        inside = ((places_m >= 0) & (places_m <= size_m)).all(axis=1)
+        places_m[:, 2] = room.source_height_m
+    inside = (places_m[:, 2] >= 0) & (places_m[:, 2] <= (room.ceiling_m or math.inf))
     in_reach = inside & (places_m[:, 2] - error * ranges_m <= HEAD_HEIGHT_M)
     if in_reach.any():
         places_m[:, 2] = places_m[:, 2].clip(max=HEAD_HEIGHT_M)

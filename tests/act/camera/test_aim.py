@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge.act.camera.aim import aim_at
 from edge.geometry import angle_between_deg, unit_vector
-from edge.site.room import Room
+from edge.site.room import Box, Room
 from edge.site.sensor import Sensor
 from tests.rigs.camera_hall import CAMERA_M, hall, seen_from, sound
 
@@ -80,3 +80,25 @@ def test_every_bearing_gives_an_aim(azimuth_deg, elevation_deg, knows_room):
 
 def test_no_bearing_gives_no_aim():
     assert aim(sound("gunshot", (1, 1), azimuth_deg=None, position_m=None)) is None
+
+
+def hub():
+    return replace(hall(), sensor=Sensor(), boxes=[Box(name="north", position_m=(10, 14, 2.9))])
+
+
+def test_a_hub_aims_at_the_height_where_bearings_crossed():
+    event = sound("gunshot", (6, 4), height_m=0.3, position_error_m=0.2, heard_by=["north"])
+    view = aim(event, hub())
+    assert (view.azimuth_deg, view.elevation_deg) == pytest.approx(seen_from(CAMERA_M, (6, 4, 0.3)))
+
+
+@pytest.mark.parametrize("site", [hall(), hub()])
+def test_a_sound_whose_bearing_is_an_echos_is_sought_in_its_region(site):
+    region_m = [(2, 8), (6, 8), (6, 14), (2, 14)]
+    keys = {"position_m": None, "region_m": region_m, "heard_by": ["north"]}
+    view = aim(sound("gunshot", (18, 2), bearing_error_deg=90.0, **keys), site)
+    assert all(in_picture(view, corner_m) for corner_m in region_m)
+
+
+def test_a_sound_on_another_floor_gives_no_aim():
+    assert aim(sound("gunshot", (6, 4), floor="First")) is None

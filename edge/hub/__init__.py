@@ -1,0 +1,1 @@
+"""A hub joins the boxes of one building."""
