@@ -23,6 +23,15 @@ ResponsePoint = tuple[
 ]
 
 
+class Baseline(Section):
+    """A room's background as the sensor heard it: its spectrum, and how much its level varied."""
+
+    bands_dbfs: Annotated[
+        list[Annotated[float, Meta(ge=-200, le=200)]], Meta(min_length=13, max_length=13)
+    ]
+    fluctuation_db: Annotated[float, Meta(ge=0, le=200)]
+
+
 class Sensor(Section):
     device: str = "default"
     rate_hz: Annotated[int, Meta(ge=16_000, le=192_000, multiple_of=16_000)] = 48_000
@@ -34,6 +43,7 @@ class Sensor(Section):
     channel_gains: list[Gain] = []  # multiply the layout's channels; a negative one inverts
     velocity_response: list[ResponsePoint] = []  # Hz, dB, degrees: velocity over pressure
     full_scale_db_spl: Annotated[float, Meta(ge=70, le=180)] | None = None
+    baseline: Baseline | None = None  # measured with the level
     position_m: Point | None = None
     mounting: str | None = None
     heading_deg: Degrees = 0.0
