@@ -5,8 +5,9 @@ from msgspec import Struct
 from numba import njit
 
 from edge.detect import peak_valley
-from edge.recognise.spectra import FLOOR, HIGH_HZ, LOW_HZ, analysis_of, frames_of
+from edge.recognise.cepstra import FLOOR, HIGH_HZ, LOW_HZ, cepstra_for
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
+from edge.spectra import frames_of
 
 # The paper names the families but not their sizes. docs/papers.md defines each.
 FAMILIES = {
@@ -30,14 +31,14 @@ class Descriptors(Struct, frozen=True, tag="descriptors", forbid_unknown_fields=
         samples = _band_limited(sound.pressure)
         lead, event = samples[: sound.onset], samples[sound.onset :]
         event = np.pad(event, (0, max(peak_valley.FRAME - len(event), 0)))
-        analysis = analysis_of(FRAME)
+        analysis = cepstra_for(FRAME)
         powers = analysis.powers(event)
         weights = np.sqrt(powers.sum(axis=1))
         weights /= weights.sum()
 
         octaves = np.log2(analysis.bins_hz / 1000)
         centroid, spread = analysis.centroid_and_spread(powers, octaves)
-        crossings, periodicity, pitch = _waveform(np.array(frames_of(event, FRAME)))
+        crossings, periodicity, pitch = _waveform(np.array(frames_of(event, FRAME, FRAME // 2)))
         # Eq. 2 grows with the level; over the mean valley, it does not.
         tonality_db = peak_valley.peak_valley_db(event)[:, 1]
         parts: list[np.ndarray | list[float]] = [

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from edge.recognise.spectra import FLOOR, HIGH_HZ, LOW_HZ, MEL_BANDS
-from edge.recognise.spectrogram import frame_powers, mel_bank
+from edge.recognise.cepstra import FLOOR, HIGH_HZ, LOW_HZ, MEL_BANDS
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
+from edge.spectra import mel_bank, power_spectra
 
 MEMORY = 4096  # loud sounds: some days of a bank
 ENOUGH_HEARD = 40
@@ -19,9 +19,8 @@ LEAST_DISTANCE_DB = 5.0  # however alike the site's sounds, one moved across the
 DOUBT = 0.7  # of the limit: an unusual sound vouches only for close repeats of itself
 
 FRAME, SPANS, SPAN_FRAMES = 512, 9, 3  # nine spans of 96 ms
-WINDOW = (np.hanning(FRAME) * FRAME**0.5).astype(np.float32)  # `frame_powers` divides by this
 BINS_HZ = np.fft.rfftfreq(FRAME, 1 / ANALYSIS_RATE_HZ)
-BANK = mel_bank(BINS_HZ, MEL_BANDS, LOW_HZ, HIGH_HZ).astype(np.float32)
+BANK = mel_bank(BINS_HZ, MEL_BANDS, LOW_HZ, HIGH_HZ)
 TONAL_BINS, TONAL_BANDS, STEADY_BANDS = slice(2, 222), 3, 4
 SIZE = MEL_BANDS + TONAL_BANDS + STEADY_BANDS + 2
 
@@ -80,7 +79,7 @@ def _sketch(sound: Sound) -> tuple[Samples, float]:
     """
     count = min(max((len(sound.beam) - sound.onset + FRAME // 2) // FRAME, 1), SPANS * SPAN_FRAMES)
     samples = sound.beam[: sound.onset - FRAME // 2 + count * FRAME][-count * FRAME :]
-    frames, powers = samples.reshape(count, FRAME), frame_powers(samples, WINDOW, count, FRAME)
+    frames, powers = samples.reshape(count, FRAME), power_spectra(samples, FRAME, FRAME)
     powers += FLOOR
     bands = powers @ BANK
     shape_db = 10 * np.log10(bands.sum(axis=0))

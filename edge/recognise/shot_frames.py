@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from edge.recognise.spectra import analysis_of
+from edge.recognise.cepstra import cepstra_for
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
 
 FRAME = 320
@@ -28,7 +28,7 @@ class ShotFrames(Struct, frozen=True, tag="shot-frames", forbid_unknown_fields=T
 
 def frame_features(samples: Samples) -> Samples:
     """Energy in dB, cepstra, spectral centroid and spread; then their slopes and curvatures."""
-    analysis = analysis_of(FRAME)
+    analysis = cepstra_for(FRAME)
     powers = analysis.powers(samples)
     energy_db = 10 * np.log10(powers.sum(axis=1))
     moments_hz = analysis.centroid_and_spread(powers, analysis.bins_hz)

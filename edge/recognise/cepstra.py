@@ -3,10 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from edge.recognise.spectrogram import mel_bank
 from edge.records import ANALYSIS_RATE_HZ, Samples
+from edge.spectra import mel_bank, power_spectra
 
 # A sensor hears what the training recordings lack, so nothing above this may count.
 LOW_HZ, HIGH_HZ = 62.5, 7000.0
@@ -14,30 +13,22 @@ MEL_BANDS = 24
 FLOOR = 1e-14  # of power: far under any microphone's own noise
 
 
-def frames_of(samples: Samples, frame: int) -> Samples:
-    """Half-overlapping frames. A sound shorter than one is padded with silence."""
-    if len(samples) < frame:
-        samples = np.pad(samples, (0, frame - len(samples)))
-    return sliding_window_view(samples, frame)[:: frame // 2]
-
-
-class Analysis:
-    """Spectra of frames of one length, between LOW_HZ and HIGH_HZ."""
+class Cepstra:
+    """Spectra of half-overlapping frames of one length, between LOW_HZ and HIGH_HZ."""
 
     def __init__(self, frame: int) -> None:
         every_hz = np.fft.rfftfreq(frame, 1 / ANALYSIS_RATE_HZ)
-        window = np.hanning(frame + 1)[:-1]
+        self._frame = frame
         self._bins = slice(*np.searchsorted(every_hz, [LOW_HZ, HIGH_HZ]))
-        self._window = (window * np.sqrt(2 / frame) / np.linalg.norm(window)).astype(np.float32)
         self.bins_hz = every_hz[self._bins].astype(np.float32)
-        self._bank = mel_bank(self.bins_hz, MEL_BANDS, LOW_HZ, HIGH_HZ).astype(np.float32)
+        self._bank = mel_bank(self.bins_hz, MEL_BANDS, LOW_HZ, HIGH_HZ)
         phases = np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(1, MEL_BANDS)) * np.pi / MEL_BANDS
         self._cosines = (np.cos(phases) * np.sqrt(2 / MEL_BANDS)).astype(np.float32)
 
     def powers(self, samples: Samples) -> Samples:
         """Shaped (frames, bins). A row sums to the frame's mean square."""
-        spectra = np.fft.rfft(frames_of(samples, len(self._window)) * self._window)[:, self._bins]
-        return np.add(spectra.real**2 + spectra.imag**2, FLOOR, dtype=np.float32)
+        powers = power_spectra(samples, self._frame, self._frame // 2)[:, self._bins]
+        return np.add(powers * (2 / self._frame), FLOOR, dtype=np.float32)
 
     def cepstra(self, powers: Samples, count: int) -> Samples:
         """Mel-frequency cepstral coefficients from the first on: the zeroth is only the level."""
@@ -50,4 +41,4 @@ class Analysis:
         return centroid, np.sqrt(np.maximum(powers @ axis**2 / totals - centroid**2, 0))
 
 
-analysis_of = cache(Analysis)
+cepstra_for = cache(Cepstra)
