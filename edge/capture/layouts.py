@@ -21,6 +21,7 @@ VECTOR_LAYOUTS = {
     "fuma": np.diag([math.sqrt(2), 1.0, 1.0, 1.0]),
     "a-format": np.linalg.inv(CAPSULES),
 }
+UPRIGHT = math.cos(math.radians(10))
 STEREO_WEIGHTS = (2 / 3, 1 / 3)  # unequal, so that a pair wired in antiphase does not cancel
 
 
@@ -59,19 +60,33 @@ class Layout:
         self.room_mix = self.mix.copy()  # the same, with x, y and z along the room's axes
         if self.name in VECTOR_LAYOUTS:
             self.room_mix[:, 1:] = mix[:, 1:] @ self.to_room.T
+        self.vertical_channel: int | None = None  # the raw one that hears only up and down
+        if self.name in VECTOR_LAYOUTS:
+            upward = np.abs(self.room_mix[:, 3]) > UPRIGHT * np.linalg.norm(self.room_mix, axis=1)
+            self.vertical_channel = int(upward.argmax()) if upward.any() else None
 
     def pressure_weights(self, failed: frozenset[int] = frozenset()) -> Samples:
-        """Weights for the raw channels that give the pressure, or the best stand-in left."""
-        if self.name == "a-format" and (working := [c for c in self.used if c not in failed]):
-            # The mean of two or three cardioids has no null either.
+        """Weights for `Downmix` that give the pressure, or a stand-in that hears from every side.
+
+        If every channel has failed, their order is not trusted.
+        """
+        if self.name == "a-format":  # the mean of two or three cardioids has no null either
+            working = [channel for channel in self.used if channel not in failed] or self.used
             weights = np.zeros(len(self.mix), np.float32)
             weights[working] = self.mix[working, 0] * len(self.used) / len(working)
             return weights
-        live = [signal for signal in self.mix.T if not signal[list(failed)].any()]
-        if self.mix.shape == (2, 2) and len(live) == 2:
+        live = self.mix.T[~self.mix[list(failed)].any(axis=0)]
+        if self.name in VECTOR_LAYOUTS and self.used[0] in failed:
+            # Any sum of figures of eight has a null. Staggered in time, their powers add instead.
+            return live if len(live) else self.mix.T / np.float32(math.sqrt(2))
+        if self.mix.shape == live.shape == (2, 2):
             return self.mix @ np.array(STEREO_WEIGHTS, np.float32)
         # One microphone rather than an array's mean, which would notch the spectrum.
-        return (live or self.mix.T)[0].copy()
+        return (live if len(live) else self.mix.T)[0].copy()
+
+    def keeps_azimuth(self, failed: frozenset[int]) -> bool:
+        """Whether none of the layout's channels has failed, or only the vertical one."""
+        return failed.intersection(self.used) <= {self.vertical_channel}
 
     def velocity_response(self, frequencies_hz: NDArray[np.floating]) -> NDArray[np.complex128]:
         """What a probe's velocity channels put out, over what ideal ones would."""

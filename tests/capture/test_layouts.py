@@ -57,3 +57,18 @@ def test_the_capsules_that_are_left_hear_from_every_side(failed):
     weights = layout.pressure_weights(frozenset(failed))
     assert not weights[list(failed)].any()
     assert np.abs(waves @ np.linalg.inv(layout.mix) @ weights - 1).max() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("keys", "spare"),
+    [
+        ({"layout": "ambix"}, [2]),
+        ({"layout": "fuma", "mounting": "ceiling", "tilt_deg": 4}, [3]),
+        ({"layout": "avs", "tilt_deg": -90}, [1]),
+        ({"layout": "ambix", "tilt_deg": -30}, []),
+        ({"layout": "a-format"}, []),
+    ],
+)
+def test_only_a_vertical_channel_can_fail_and_leave_the_azimuth(keys, spare):
+    layout = Layout(Sensor(**keys), 4)
+    assert [channel for channel in range(4) if layout.keeps_azimuth(frozenset({channel}))] == spare
