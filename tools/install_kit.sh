@@ -8,6 +8,7 @@ export LC_ALL=C.UTF-8
 cd "$(dirname "$0")"
 current=/opt/earshot/current
 site=/var/lib/earshot/site.toml
+hub_site=/var/lib/earshot/hub/site.toml
 
 fail() { echo "install.sh: $*" >&2; exit 1; }
 booted() { [ -d /run/systemd/system ]; }  # false while an image is being built
@@ -59,6 +60,10 @@ build_release() {
     # Kernels for a generic CPU are valid on whichever board the card ends up in.
     NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$release/kernels" "$@" -Wignore -m edge.install.rehearsal
     cp -R systemd "$release"
+    for kind in "" -view; do  # the same units again, for a hub that shares the board with a box
+        sed -e "s|$site|$hub_site|" -e "/^Description=/{s/$/ (hub)/;a ConditionPathExists=$hub_site" \
+            -e '}' "systemd/earshot$kind.service" > "$release/systemd/earshot-hub$kind.service"
+    done
     chmod -R u=rwX,go=rX "$release"
     install -m 755 systemd/earshot.sh "$release/earshot"
     sync --file-system "$release"
@@ -86,7 +91,7 @@ switch_to() {
     for unit in "$1"/systemd/*.service; do
         link "systemd/${unit##*/}" "/etc/systemd/system/${unit##*/}"
     done
-    for unit in earshot.service earshot-view.service; do
+    for unit in earshot.service earshot-view.service earshot-hub.service earshot-hub-view.service; do
         link systemd/$unit /etc/systemd/system/multi-user.target.wants/$unit
     done
     link systemd/tmpfiles.conf /etc/tmpfiles.d/earshot.conf
@@ -136,7 +141,7 @@ if ! booted; then
 elif [ ! -f $site ]; then
     echo "Installed. Next: sudo earshot init, then reboot."
 elif systemctl restart earshot.service; then
-    systemctl restart earshot-view.service
+    systemctl restart earshot-view.service earshot-hub.service earshot-hub-view.service
     echo "Installed, and running."
 else
     [ "${before:-$release}" != "$release" ] || fail "it did not start; see journalctl -u earshot"

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from edge.cli.run import run as listen
 from edge.cli.site_option import add_site_option
 from edge.errors import EarshotError
 from edge.formats import WRITERS
@@ -22,12 +23,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         " each box, from recordings that began at the same instant",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object per event")
+    parser.set_defaults(release=False, model=None, live_contacts=False)  # the rest of `run`'s
 
 
 def run(arguments: argparse.Namespace) -> None:
     site = load_site(arguments.config)
     if not site.boxes:
         raise EarshotError(f"{arguments.config}: a hub needs a [[box]] for each of its boxes")
+    if not arguments.input:
+        listen(arguments)
+        return
     events = merge_recordings(site, _inputs(arguments.input, site))
     if arguments.json:
         WRITERS["json"](((event, {}) for event in events), sys.stdout)

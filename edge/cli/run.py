@@ -3,12 +3,18 @@
 import argparse
 import signal
 import sys
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge.act.pins import check_pins
 from edge.cli.site_option import add_site_option
-from edge.site import load_site
+from edge.errors import EarshotError
+from edge.site import Site, load_site
+
+if TYPE_CHECKING:
+    from edge.listen.listener import Listener
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,20 +49,31 @@ def run(arguments: argparse.Namespace) -> None:
         return
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    from edge.listen.assembly import open_listener
     from edge.listen.service import Service
 
-    opener = partial(
-        open_listener,
-        site_file=arguments.config,
-        model=arguments.model,
-        recording=arguments.input,
-        live_contacts=arguments.live_contacts,
-        json=arguments.json,
-    )
-    service = Service(arguments.config, opener)
+    service = Service(arguments.config, partial(_open, arguments))
     signal.signal(signal.SIGTERM, lambda *_: service.stop())
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
         signal.signal(signal.SIGHUP, lambda *_: service.stop())
     sys.setswitchinterval(0.001)  # the longest that another thread can keep the audio waiting
     service.run()
+
+
+def _open(arguments: argparse.Namespace, site: Site) -> "AbstractContextManager[Listener]":
+    """A site file that lists boxes is a hub's, so one unit serves both kinds of board."""
+    if not site.boxes:
+        from edge.listen.assembly import open_listener
+
+        return open_listener(
+            site,
+            site_file=arguments.config,
+            model=arguments.model,
+            recording=arguments.input,
+            live_contacts=arguments.live_contacts,
+            json=arguments.json,
+        )
+    if arguments.input:
+        raise EarshotError("a hub hears no sound; replay the recording on one of its boxes")
+    from edge.hub.source import open_hub
+
+    return open_hub(site, site_file=arguments.config, json=arguments.json)

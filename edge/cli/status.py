@@ -56,11 +56,15 @@ def _lines(status: Status) -> Iterator[tuple[str, str]]:
     yield status.health.upper(), f"{status.site}: {'' if status.listening else 'not '}listening"
     yield from (("Fault", fault) for fault in status.faults)
     yield from (("Warning", warning) for warning in status.warnings)
-    if not status.model:  # it is still starting
+    if not (status.model or status.boxes):  # it is still starting
         return
     yield "Mode", status.arming
     hours = "closed" if status.closed else "open"
-    yield "Alarm on", f"{', '.join(status.alarm_labels) or 'nothing'} (rules while {hours})"
+    if status.boxes:
+        well = [box.name for box in status.boxes if box.state == "ok"]
+        yield "Boxes", f"{len(well)} of {len(status.boxes)} armed and well"
+    else:
+        yield "Alarm on", f"{', '.join(status.alarm_labels) or 'nothing'} (rules while {hours})"
     contacts = [name.upper() for name, signalling in status.contacts.items() if signalling]
     yield "Contacts", f"{' and '.join(contacts) or 'none'} signalling"
     if status.listening and status.levels:
@@ -71,7 +75,8 @@ def _lines(status: Status) -> Iterator[tuple[str, str]]:
         yield "Camera", f"{camera.name}: {camera.words}{aim}"
     if status.recording_s:
         yield "Recording", f"audio, for {status.recording_s / 60:.0f} minutes more"
-    yield "Model", status.model
+    if status.model:
+        yield "Model", status.model
     yield "Clock", f"{status.time:%Y-%m-%d %H:%M:%S %Z} ({status.clock})"
     dropped = [f"{count} for {name}" for name, count in status.dropped.items() if count]
     yield "Lost", f"{status.gaps} gaps in the audio; dropped {', '.join(dropped) or 'nothing'}"

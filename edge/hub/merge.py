@@ -54,6 +54,8 @@ class Merge:
 
     def add(self, box: Box, event: Event, now_s: float, doubt_s: float = 0.0) -> None:
         """`event` has its times on the hub's scale, and an `id` that no other of its box has."""
+        if event.test:
+            event = replace(event, alarm=False, confirmed=False, reason="its box is being tested")
         hearing = Hearing(box, self._rooms[box.name], event, doubt_s)
         for group in self._open:
             if (earlier := group.hearings.get(box.name)) and earlier.event.id == event.id:
@@ -111,12 +113,13 @@ class Merge:
             gravest.event,
             id=group.id,
             end_s=None,
+            test=group.test,
             level_dbfs=max(event.level_dbfs for event in heard),
             unusual=any(event.unusual for event in heard),
             heard_by=[hearing.box.name for hearing in hearings],
         )
         before = [group.event] if group.event else []
-        alarm = not group.test and any(event.alarm for event in heard + before)
+        alarm = any(event.alarm for event in heard + before)
         confirmed = alarm and any(event.confirmed for event in heard + before)
         if alarm and event.alarm and not any(_gravity(e) == _gravity(event) for e in before):
             confirmed |= self._confirms(event, gravest)

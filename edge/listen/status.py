@@ -32,6 +32,14 @@ class OutputCounts(Struct, frozen=True):
     failed: int
 
 
+class BoxStatus(Struct, frozen=True):
+    """One of a hub's boxes. Any state but "ok" is also one of the hub's faults."""
+
+    name: str
+    state: Literal["ok", "silent", "fault", "disarmed"]
+    detail: str  # what follows its name, as in "is not armed: trial"
+
+
 class Status(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     site: str
@@ -51,6 +59,7 @@ class Status(Struct, frozen=True, kw_only=True):
     contacts: dict[str, bool] = {}  # "alarm", "confirmed", "fault": whether each is signalling
     wired: list[str] = []  # the contacts that have a pin; the others signal to nobody
     cameras: list[CameraStatus] = []
+    boxes: list[BoxStatus] = []  # of a hub
     outputs: list[OutputCounts] = []
     gaps: int = 0
     dropped: dict[str, int] = {}  # by queue
