@@ -34,7 +34,7 @@ class Target(NamedTuple):
 
     @property
     def packages(self) -> list[str]:
-        return ["python3", "libstdc++6", "tzdata", "fdisk", self.alsa]
+        return ["python3", "libstdc++6", "tzdata", "fdisk", "alsa-utils", self.alsa]
 
 
 TARGETS = {

@@ -32,6 +32,7 @@ class State(Struct, frozen=True, kw_only=True):
     modes: list[Mode] = []  # empty when armed
     held_off: str | None = None  # why an alarm would move no contact; a replay may leave it None
     contacts: dict[str, bool] = {}  # "alarm", "confirmed", "fault": whether each is signalling
+    closed: bool = False  # whether the rules for outside opening hours apply
     notify_labels: frozenset[Label] = NOTABLE  # by the rules in force
 
     @property

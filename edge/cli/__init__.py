@@ -24,6 +24,7 @@ COMMANDS = {
     "calibrate": "fit the sensor's orientation and level, or a camera's aim",
     "commission": "lead an installer from the check to the handover record",
     "walk-test": "prove coverage and camera aim with claps",
+    "self-test": "play the loudspeaker's signal now, and compare it with commissioning",
     "trial": "log what would alarm, with the contacts held off",
     "test-alarm": "close the alarm contacts to prove the wiring",
     "events": "search the journal",

@@ -1,4 +1,4 @@
-"""`earshot calibrate sensor` and `earshot calibrate camera`."""
+"""`earshot calibrate sensor`, `camera` and `loudspeaker`."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 from edge.cli.site_option import add_site_option
 from edge.errors import EarshotError
 from edge.install.camera_calibration import calibrate_camera
-from edge.install.questions import parse_spot
+from edge.install.loudspeaker_calibration import calibrate_loudspeaker
+from edge.install.questions import parse_meter_reading, parse_spot
+from edge.install.saving import remember
 from edge.install.sensor_calibration import calibrate_bearings, calibrate_level
 from edge.site import load_site
 
@@ -17,10 +19,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _configure_sensor(parts.add_parser("sensor", help=summary, description=summary))
     summary = "fit a camera's aim from spots centred in its picture"
     _configure_camera(parts.add_parser("camera", help=summary, description=summary))
+    summary = "measure the level and bearing with which the self-test is compared"
+    add_site_option(parts.add_parser("loudspeaker", help=summary, description=summary))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    (_run_sensor if arguments.part == "sensor" else _run_camera)(arguments)
+    if arguments.part == "loudspeaker":
+        calibrate_loudspeaker(arguments.config)
+    else:
+        (_run_sensor if arguments.part == "sensor" else _run_camera)(arguments)
 
 
 def _configure_sensor(parser: argparse.ArgumentParser) -> None:
@@ -35,13 +42,14 @@ def _configure_sensor(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", type=Path, metavar="FILE", help="a recording, not the sensor")
     meter = parser.add_mutually_exclusive_group()
     summary = "set the level from a meter's %s reading of a steady sound"
-    meter.add_argument("--level-dba", type=float, metavar="DB", help=summary % "A-weighted")
-    meter.add_argument("--level-db-spl", type=float, metavar="DB", help=summary % "flat (Z or C)")
+    meter.add_argument("--level-dba", metavar="DB", help=summary % "A-weighted")
+    meter.add_argument("--level-db-spl", metavar="DB", help=summary % "flat (Z or C)")
 
 
 def _run_sensor(arguments: argparse.Namespace) -> None:
     dba = arguments.level_dba is not None
-    reading_db = arguments.level_dba if dba else arguments.level_db_spl
+    typed = arguments.level_dba if dba else arguments.level_db_spl
+    reading_db = None if typed is None else parse_meter_reading(typed)
     if reading_db is not None and arguments.spot and arguments.input:
         raise EarshotError("use one recording for the claps, and then another for the level")
     if reading_db is None or arguments.spot:
@@ -64,4 +72,5 @@ def _run_camera(arguments: argparse.Namespace) -> None:
     number = 1 if arguments.camera is None and count == 1 else arguments.camera
     if number not in range(1, count + 1):
         raise EarshotError(f"choose a camera with --camera, from 1 to {count}")
-    print(calibrate_camera(arguments.config, number - 1))
+    print(summary := calibrate_camera(arguments.config, number - 1))
+    remember(arguments.config, f"Camera {number}", summary)

@@ -3,7 +3,6 @@
 import argparse
 
 from edge.cli.site_option import add_site_option
-from edge.cli.walk_test import watch
 from edge.install.commissioning import commission
 
 
@@ -12,4 +11,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(f"Saved as {commission(arguments.config, watch)}.")
+    print(f"Saved as {commission(arguments.config)}.")

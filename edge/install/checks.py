@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -14,14 +14,19 @@ from msgspec import Struct
 
 from edge.act.pins import claim_pins, wired
 from edge.capture.health import SensorHealth
+from edge.capture.layouts import Layout
+from edge.decide.rules import is_open
 from edge.errors import EarshotError
 from edge.install.microphone import open_microphone
+from edge.install.sensor_level import meter
+from edge.install.settings import doubts, in_words
 from edge.journal.connections import reading
 from edge.journal.schema import format_of
 from edge.listen.client import Client
 from edge.listen.clock import WallClock, clock_is_set
+from edge.listen.loudspeaker import UNCALIBRATED
 from edge.listen.outputs import Outputs
-from edge.recognise.loudness import decibels
+from edge.listen.self_test import AFTER_FAILURE, load_result
 from edge.recognise.model import load_model
 from edge.site import load_site
 from edge.site.paths import state_folder
@@ -29,6 +34,7 @@ from edge.update.signatures import read_trusted_keys
 from edge.update.store import ModelStore
 
 LISTEN_S = 6
+ROOM_DBA = (20.0, 72.0)  # from a recording studio to a crowded hall
 LEAST_FREE_MIB = 100
 
 
@@ -54,9 +60,13 @@ class Checks:
         self._health: SensorHealth | None = None
 
     def run(self) -> Iterator[Result]:
-        yield _result("sensor", self._sensor)
-        yield _result("channels", self._channels)
-        yield _result("model", self._model)
+        yield _result("settings", self._settings)
+        if not self._site.boxes:  # a hub hears through its boxes, which check themselves
+            yield _result("sensor", self._sensor)
+            yield _result("channels", self._channels)
+            yield _result("model", self._model)
+        if self._site.loudspeaker:
+            yield _result("self-test", self._self_test)
         yield _result("pins", self._pins)
         outputs = Outputs(self._site, WallClock(), state_folder(self._site_file)).all
         with ThreadPoolExecutor(len(outputs)) as pool:  # each dead one takes a time-out
@@ -67,37 +77,62 @@ class Checks:
         if self._client.running():
             yield _result("listener", self._listener)
 
+    def _settings(self) -> str:
+        if found := list(doubts(self._site)):
+            raise Caveat("; ".join([*found, in_words(self._site)]))
+        return in_words(self._site)
+
     def _sensor(self) -> str:
         sensor = self._site.sensor
         with open_microphone(self._site_file) as microphone:
             health = SensorHealth(sensor, rate_hz=microphone.rate_hz, channels=microphone.channels)
-            powers = []
-            for _ in range(LISTEN_S):
-                second = microphone.read(1)
-                health.inspect(second, quiet=True)
-                powers.append(second.var(axis=0).max())
+            seconds = [microphone.read(1) for _ in range(LISTEN_S)]
+        for second in seconds:
+            health.inspect(second, quiet=True)
         if health.faults and not health.failed_channels:
             raise EarshotError("; ".join(health.faults))
         self._health = health
-        heard = f"{sensor.device} at {sensor.rate_hz} Hz, {decibels(np.median(powers)):.0f} dBFS"
+        layout = Layout(sensor, microphone.channels)
+        level_dbfs = float(np.median(meter(seconds, layout, microphone.rate_hz).levels_dbfs))
+        device, remedy = f"{sensor.device} at {sensor.rate_hz} Hz", "`earshot calibrate sensor`"
         if sensor.full_scale_db_spl is None:
-            raise Caveat(
-                f"{heard}; it misses more shots until `earshot calibrate sensor` has a level"
-            )
+            if self._site.relay.confirmed_pin is not None:
+                raise EarshotError(f"CONFIRMED cannot signal until {remedy} has set the level")
+            raise Caveat(f"{device}, {level_dbfs:.0f} dBFS; it misses more shots until {remedy}")
+        room_dba = level_dbfs + sensor.full_scale_db_spl
+        heard = f"{device} hears the room at {room_dba:.0f} dBA"
+        if not ROOM_DBA[0] <= room_dba <= ROOM_DBA[1]:
+            raise Caveat(f"{heard}; unless a meter agrees, set the level with {remedy}")
         return heard
 
     def _channels(self) -> str:
         sensor = self._site.sensor
         if not self._health:
-            raise Caveat("not tried, for want of a sensor")
+            raise Caveat("not tried, since the sensor failed")
         if self._health.faults:
             raise EarshotError("; ".join(self._health.faults))
         if not sensor.layout:
             raise Caveat("no bearings, so no camera will turn; set `sensor.layout`")
         found = f"{sensor.layout_channels} live channels, as {sensor.layout}"
-        if not sensor.position_m or not self._site.room.size_m:
+        if not sensor.position_m or not self._site.room.outline_m:
             raise Caveat(f"{found}; to place sounds, set `sensor.position_m` and `room.size_m`")
         return found
+
+    def _self_test(self) -> str:
+        site, today = self._site, self._site.local(datetime.now())
+        assert site.loudspeaker
+        at = datetime.combine(today, site.loudspeaker.test_time(), today.tzinfo)
+        week = (at + timedelta(days) for days in range(7))
+        if not site.relay.panel_selects_rules and all(is_open(site.rules, day) for day in week):
+            raise EarshotError("by `rules.opening_hours` the site is never closed at `test_at`")
+        if site.loudspeaker.level_db_spl is None:
+            raise EarshotError(UNCALIBRATED)
+        if not (last := load_result(state_folder(self._site_file))):
+            raise Caveat("it has not run yet; `earshot self-test` runs it now")
+        text = f"at {site.local(last.time):%F %R} it {last}"
+        if last.failures:
+            raise EarshotError(f"{text}; {AFTER_FAILURE}")
+        return text
 
     def _model(self) -> str:
         models = self._site.models
@@ -115,14 +150,17 @@ class Checks:
     def _pins(self) -> str:
         relay = self._site.relay
         listed = ", ".join(f"{name.upper()} on {pin}" for name, pin in wired(relay).items())
+        caveats = relay.warnings()
         if not self._client.running():
             pins = claim_pins(relay)
             pins.close()
             if listed and pins.simulated:
-                raise Caveat(f"{listed}, but they are mocks: no relay will move")
+                caveats.append(f"{listed}, but they are mocks: no relay will move")
         for contact in ("alarm", "fault"):
             if contact not in wired(relay):
-                raise Caveat(f"the panel will hear of no {contact}; set `relay.{contact}_pin`")
+                caveats.append(f"the panel will hear of no {contact}: set `relay.{contact}_pin`")
+        if caveats:
+            raise Caveat("; ".join(caveats))
         return f"{listed}; `earshot test-alarm` proves the wiring"
 
     def _listener(self) -> str:
@@ -132,7 +170,7 @@ class Checks:
             raise EarshotError("; ".join(faults))
         if status.warnings:
             raise Caveat("; ".join(status.warnings))
-        return status.arming
+        return status.arming if self._site.commissioned else "no fault in the sensor or outputs"
 
     def _disk(self) -> str:
         journal, models = self._site.journal, self._site.models
@@ -156,8 +194,8 @@ class Checks:
         if not self._clock_is_set():
             remedy = "fit and set a battery clock, or reach a time server"
             # Only the rules for outside opening hours depend on it.
-            gravity = EarshotError if rules.opening_hours else Caveat
-            raise gravity(f"nothing vouches for {now}; {remedy}")
+            problem = EarshotError if rules.opening_hours else Caveat
+            raise problem(f"nothing vouches for {now}; {remedy}")
         if rules.opening_hours and not rules.time_zone:  # an image has its maker's zone
             raise EarshotError(f"opening hours need `rules.time_zone`; the system says {now}")
         return f"{now}, vouched for by the network or a battery clock"

@@ -1,30 +1,41 @@
 """From an uncommissioned site file to an armed box and its handover record."""
 
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta, timezone
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from edge import __version__
 from edge.act.pins import wired
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.install.camera_calibration import calibrate_camera
 from edge.install.checks import Checks, Result
-from edge.install.questions import ask, choose, confirm, require_centre_told
+from edge.install.coverage import named
+from edge.install.handover import handover_record
+from edge.install.loudspeaker_calibration import calibrate_loudspeaker
+from edge.install.questions import Stopped, choose, confirm, insist
+from edge.install.saving import forget, note, recall, remember
 from edge.install.sensor_calibration import calibrate_bearings, calibrate_level
+from edge.install.walk_test import walk_test
+from edge.install.wiring import Contact, prove_contacts, prove_restart
 from edge.listen.client import Client, NotRunning
-from edge.records import Event
 from edge.site import Site, load_site
 from edge.site.edit import edit_site
 
-TEST_ALARM_S = 120.0  # unless the installer answers sooner
+SAME_VISIT = timedelta(days=1)
+LEAST_SHARE_HEARD = 2 / 3  # of a walk test's places; the rest need a reason
+LEAST_UNPLACED_SOUNDS = 5  # four corners and the middle
 
-Walk = Callable[[Client], list[Event]]  # runs a walk test, and gives what was heard in it
+
+class Step(NamedTuple):
+    name: str
+    run: Callable[[], str]  # gives a summary for the record
+    required: bool = False
 
 
-def commission(site_file: Path, walk: Walk) -> Path:
-    """Returns the handover record's file. If a step fails, the site is not commissioned."""
+def commission(site_file: Path) -> Path:
+    """Returns the handover record's file. If a step fails, the site is left as it was."""
     client = Client(site_file)
     try:
         client.reload_site()  # the installer has most likely just edited it
@@ -33,105 +44,109 @@ def commission(site_file: Path, walk: Walk) -> Path:
             f"{error}; start earshot.service, or `earshot run` in another terminal"
         ) from None
     site = load_site(site_file)
-    installer = ask("Your name, for the handover record:")
-    _check(site_file)
+    if unsafe := site.relay.warnings():
+        raise EarshotError(f"not commissioned; {unsafe[0]}")
+    installer = insist("Your name, for the handover record:")
+    _check(site_file, calibrated=False)
+    if not confirm("Are the settings as you mean them, and any warning about them?"):
+        raise EarshotError(f"not commissioned; correct {site_file}")
 
-    steps: dict[str, Callable[[], str]] = {"Level": partial(calibrate_level, site_file)}
-    if site.sensor.layout:
-        steps["Bearings"] = partial(calibrate_bearings, site_file)
-    for index in range(len(site.cameras)):
-        steps[f"Camera {index + 1}"] = partial(calibrate_camera, site_file, index)
-    done = {name: _attempt(name, step) for name, step in steps.items()}
-    done["Walk test"] = _attempt("Walk test", partial(_walk_test, client, walk), optional=False)
-    if wired(site.relay):
-        done["Wiring"] = _attempt("Wiring", partial(_prove_wiring, site, client))
-    results = _check(site_file)
-
+    done = {step.name: _attempt(site_file, step) for step in _steps(site_file, site, client)}
+    checks = _check(site_file, calibrated=True)
     if not confirm("\nArm the box? From now on, shots and screams signal the panel."):
-        raise EarshotError("not commissioned; the calibrations are saved")
-    edit_site(site_file, (), {"commissioned": True})
+        raise EarshotError("not commissioned; what is done is kept")
     try:
-        client.reload_site()
-    except EarshotError:  # or the next restart would arm a box that has no record
-        edit_site(site_file, (), {"commissioned": site.commissioned})
+        _set_commissioned(site_file, True)
+        if "fault" in wired(site.relay):  # until now it has signalled without a break
+            step = Step("FAULT wiring", partial(prove_contacts, client, ["fault"]), required=True)
+            done[step.name] = _attempt(site_file, step)
+        status = client.status()
+        record = handover_record(site_file, status, installer, done, checks)
+        path = site_file.with_name(f"handover-{status.time:%Y-%m-%d-%H%M%S}.txt")
+        write_whole(path, record.encode())
+    except BaseException:  # no box is left armed without its record
+        _set_commissioned(site_file, site.commissioned)
         raise
-    now = site.local(datetime.now())
-    record = _record(site, client, now, {"Installer": installer or "not named"} | done, results)
+    note(site, "mode", f"commissioned; the record is {path.name}")
     print(f"\n{record}")
-    path = site_file.with_name(f"handover-{now:%Y-%m-%d-%H%M%S}.txt")
-    write_whole(path, record.encode())
     return path
 
 
-def _check(site_file: Path) -> list[Result]:
+def _steps(site_file: Path, site: Site, client: Client) -> Iterator[Step]:
+    contacts: list[Contact] = [c for c in ("alarm", "confirmed") if c in wired(site.relay)]
+    if not site.boxes:  # a hub has no sensor
+        if site.sensor.layout:  # first, since it may find the pressure on another channel
+            yield Step("Bearings", partial(calibrate_bearings, site_file))
+        needed = "confirmed" in contacts and site.sensor.full_scale_db_spl is None
+        yield Step("Level", partial(calibrate_level, site_file), required=needed)
+    if site.loudspeaker:
+        yield Step("Loudspeaker", partial(calibrate_loudspeaker, site_file), required=True)
+    for index in range(len(site.cameras)):
+        yield Step(f"Camera {index + 1}", partial(calibrate_camera, site_file, index))
+    if not site.boxes:
+        yield Step("Walk test", partial(_walk, site_file), required=True)
+    if contacts:
+        yield Step("Wiring", partial(prove_contacts, client, contacts), required=True)
+        yield Step("Restart", partial(prove_restart, site_file))
+
+
+def _check(site_file: Path, *, calibrated: bool) -> list[Result]:
     print("\n== Check")
     results = []
     for result in Checks(site_file).run():
         print(result, flush=True)
         results.append(result)
-    if failed := [result.part for result in results if result.state == "failed"]:
+    failed = [
+        result.part
+        for result in results
+        if result.state == "failed" and (calibrated or "earshot calibrate" not in result.text)
+    ]
+    if failed:
         raise EarshotError(f"not commissioned; put right: {', '.join(failed)}")
     return results
 
 
-def _attempt(name: str, step: Callable[[], str], *, optional: bool = True) -> str:
-    print(f"\n== {name}")
-    options = ("go", "skip", "quit") if optional else ("go", "quit")
-    while (answer := choose("Ready?", options, "go")) == "go":
+def _attempt(site_file: Path, step: Step) -> str:
+    print(f"\n== {step.name}")
+    options, default, kept = ("go", "quit") if step.required else ("go", "skip", "quit"), "go", ""
+    if earlier := recall(site_file, step.name):
+        kept = f"{earlier.summary}\n(done {load_site(site_file).local(earlier.time):%F %R})"
+        print(kept)
+        options = ("keep", "go", "quit")
+        default = "keep" if datetime.now(timezone.utc) - earlier.time < SAME_VISIT else "go"
+    while (answer := choose("Ready?", options, default)) == "go":
         try:
-            return step()
+            summary = step.run()
+        except Stopped:
+            raise
         except EarshotError as error:
             print(f"That did not work: {error}")
+            if earlier:  # it no longer proves anything
+                forget(site_file, step.name)
+                return _attempt(site_file, step)
+        else:
+            remember(site_file, step.name, summary)
+            return summary
     if answer == "quit":
-        raise EarshotError("not commissioned; what was calibrated is saved")
-    return f"SKIPPED: {ask('Why, for the record?') or 'no reason given'}"
+        raise Stopped("not commissioned; what is done is kept")
+    return kept or f"SKIPPED: {insist('Why, for the record?')}"
 
 
-def _walk_test(client: Client, walk: Walk) -> str:
-    heard = walk(client)
-    if not heard:
-        raise EarshotError("nothing was heard")
-    if not confirm("Was every clap heard, and did the cameras turn to it?"):
+def _walk(site_file: Path) -> str:
+    coverage = walk_test(site_file, until_covered=True)
+    if not coverage.places and coverage.sounds < LEAST_UNPLACED_SOUNDS:
+        raise EarshotError("too few sounds were heard: clap in each corner, and in the middle")
+    if len(coverage.heard) < LEAST_SHARE_HEARD * len(coverage.places):
+        raise EarshotError(f"nothing was heard from {named(*coverage.missed)}")
+    reasons = [
+        f"{named(place)} is left out: {insist(f'Why may {named(place)} be left uncovered?')}"
+        for place in coverage.missed
+    ]
+    if not confirm("Was every clap heard, and did any cameras turn to it?"):
         raise EarshotError("move the sensor or calibrate again, and repeat the walk")
-    placed = sum(event.azimuth_deg is not None for event in heard)
-    return f"{len(heard)} sounds heard, {placed} with a bearing; passed by the installer"
+    return "\n".join([str(coverage), *reasons])
 
 
-def _prove_wiring(site: Site, client: Client) -> str:
-    contacts = [name for name in ("alarm", "confirmed", "fault") if name in wired(site.relay)]
-    names = ", ".join(contacts).upper()
-    require_centre_told(names)
-    client.test_alarm(contacts, TEST_ALARM_S)
-    try:
-        seen = confirm(f"Does the panel show {names}?")
-    finally:
-        client.reset_alarm()
-    if not seen:
-        raise EarshotError("check the wiring against docs/wiring.md, and `relay.active_low`")
-    return f"{names} seen at the panel by the installer"
-
-
-def _record(
-    site: Site, client: Client, now: datetime, done: dict[str, str], results: list[Result]
-) -> str:
-    status, journal = client.status(), site.journal
-    kept = journal and journal.keep_incident_audio and journal.audio_expiry_days
-    lines = {
-        "Site": site.name,
-        "Date": f"{now:%F %R %Z}",
-        "Software": f"earshot {__version__}, model {status.model}",
-        **done,
-        "State": status.arming,
-        "Alarms on": ", ".join(status.alarm_labels) or "nothing",
-        "Audio": f"kept around alarms, for {kept:g} days" if kept else "none is stored",
-    }
-    return "\n".join(
-        [
-            "EARSHOT HANDOVER RECORD\n",
-            *(f"{heading:10} {text}" for heading, text in lines.items()),
-            "",
-            *map(str, results),
-            "\nA quiet hold-up makes no sound: this box does not replace a panic button.",
-            "\nInstaller's signature: ____________________   For the site: ____________________\n",
-        ]
-    )
+def _set_commissioned(site_file: Path, commissioned: bool) -> None:
+    edit_site(site_file, (), {"commissioned": commissioned})
+    Client(site_file).reload_site()

@@ -1,7 +1,7 @@
 """Live sound for checks and calibration, whether or not the listener holds the sensor."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,11 @@ class OwnDevice:
                 blocks.append(block)
         wanted, self._spare = np.split(np.concatenate(blocks), [frames])
         return wanted
+
+
+def contacts_held_off(site_file: Path) -> AbstractContextManager[None]:
+    client = Client(site_file)
+    return client.calibrating() if client.running() else nullcontext()
 
 
 @contextmanager

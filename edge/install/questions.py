@@ -7,13 +7,25 @@ from collections.abc import Sequence
 from edge.errors import EarshotError
 from edge.site.section import Point
 
+METER_RANGE_DB = (60, 120)
+
+
+class Stopped(EarshotError):
+    """The installer has gone, or must go and do something first, so no step is tried again."""
+
 
 def ask(question: str, default: str = "") -> str:
     try:
         return input(f"{question}{f' [{default}]' if default else ''} ").strip() or default
     except EOFError:
         print()  # the prompt's line is still open
-        raise EarshotError(f"no answer to: {question}") from None
+        raise Stopped(f"no answer to: {question}") from None
+
+
+def insist(question: str) -> str:
+    while not (answer := ask(question)):
+        pass
+    return answer
 
 
 def choose(question: str, options: Sequence[str], default: str = "") -> str:
@@ -33,6 +45,23 @@ def confirm(question: str, default: str = "") -> bool:
 def require_centre_told(contacts: str) -> None:
     if not confirm(f"This signals {contacts} for real. Has the monitoring centre been told?", "no"):
         raise EarshotError("nothing was signalled; tell the monitoring centre first")
+
+
+def ask_meter_reading() -> float:
+    while True:
+        typed = ask("What did the meter read, in dBA?")
+        try:
+            return parse_meter_reading(typed)
+        except EarshotError as error:
+            print(error)
+
+
+def parse_meter_reading(text: str) -> float:
+    typed = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(db ?(a|\(a\))?)?", text.strip().lower())
+    reading_db = float(typed[1].replace(",", ".")) if typed else math.nan
+    if not METER_RANGE_DB[0] <= reading_db <= METER_RANGE_DB[1]:
+        raise EarshotError("give one meter reading, from {} to {} dB".format(*METER_RANGE_DB))
+    return reading_db
 
 
 def parse_spot(text: str) -> Point:

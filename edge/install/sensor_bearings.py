@@ -20,6 +20,7 @@ from edge.site.section import Point
 from edge.site.sensor import Sensor
 
 NEAREST_M = 1.0  # closer in, a hand's breadth is several degrees
+FARTHEST_M = 30.0
 WORST_ERROR_DEG = 10.0
 MOST_CLAPS = 200
 
@@ -33,13 +34,15 @@ class Bearings(NamedTuple):
 
 def directions_to(spots_m: list[Point], site: Site) -> Vector:
     """Refuses spots that cannot settle the answer, before anyone has clapped."""
-    sensor, size_m = site.sensor, site.room.size_m
+    sensor = site.sensor
     assert sensor.position_m
     for spot_m in spots_m:
-        if size_m and not all(0 <= at <= side for at, side in zip(spot_m, size_m, strict=True)):
-            raise EarshotError(f"the spot {spot_m} is outside `room.size_m`")
-        if math.dist(spot_m, sensor.position_m) < NEAREST_M:
+        if not site.room.holds(spot_m):
+            raise EarshotError(f"the spot {spot_m} is outside the room; give it in metres")
+        if (range_m := math.dist(spot_m, sensor.position_m)) < NEAREST_M:
             raise EarshotError(f"the spot {spot_m} is within {NEAREST_M:g} m of the sensor")
+        if range_m > FARTHEST_M:
+            raise EarshotError(f"the spot {spot_m} is {range_m:.0f} m away; give it in metres")
     offsets_m = np.reshape(spots_m, (-1, 3)) - sensor.position_m
     directions = offsets_m / np.linalg.norm(offsets_m, axis=1, keepdims=True)
     check_directions(directions)

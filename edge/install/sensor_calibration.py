@@ -1,24 +1,26 @@
 """Sensor calibration as the installer meets it, live or over a recording."""
 
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
+import numpy as np
 
 from edge.capture.alsa import import_alsaaudio
 from edge.capture.files import Recording
 from edge.capture.layouts import Layout
 from edge.capture.mixer import Mixer
+from edge.capture.sensitivity import measure_baseline
 from edge.capture.source import Gap
 from edge.errors import EarshotError
 from edge.install.claps import Clap, find_claps
-from edge.install.microphone import open_microphone
-from edge.install.questions import ask, parse_spot
-from edge.install.saving import save
+from edge.install.microphone import contacts_held_off, open_microphone
+from edge.install.questions import ask, ask_meter_reading, confirm, parse_spot
+from edge.install.saving import pressure_source, remember, save
 from edge.install.sensor_bearings import directions_to, group_by_spot, solve
-from edge.install.sensor_level import steady_dbfs
-from edge.listen.client import Client
+from edge.install.sensor_level import full_scale_db_spl, meter, require_rise, steady_dbfs
 from edge.records import Samples
 from edge.site import load_site
 from edge.site.section import Point
@@ -26,7 +28,8 @@ from edge.site.section import Point
 CLAPS = 3
 CLAPS_WITHIN_S = 60
 LEVEL_S = 5
-METER_RANGE_DB = (40, 140)
+ROOM_S = 10
+LARGE_CHANGE_DB = 3.0
 
 
 class Heard(NamedTuple):
@@ -51,7 +54,7 @@ def calibrate_bearings(
             claps = group_by_spot(find_claps(*heard), len(spots_m))
     else:
         claps = []
-        with _contacts_held_off(site_file):
+        with contacts_held_off(site_file):
             for spot_m in spots_m:
                 ask(f"Press Enter, go to {spot_m}, and clap {CLAPS} times a second apart.")
                 with _hear(site_file, seconds=CLAPS_WITHIN_S) as heard:
@@ -69,7 +72,10 @@ def calibrate_bearings(
             f"remaining error at most {max(result.errors_deg):.1f}° over {len(spots_m)} spots",
         ]
     )
-    return _save(site_file, result.values, summary)
+    _save(site_file, "Bearings", result.values, summary)
+    if pressure_source(load_site(site_file).sensor) != pressure_source(site.sensor):
+        print("The pressure's wiring has changed, so calibrate the level again.")
+    return summary
 
 
 def calibrate_level(
@@ -79,28 +85,39 @@ def calibrate_level(
     *,
     dba: bool = True,
 ) -> str:
-    """Set `full_scale_db_spl`, record the mixer's gain if live, and return a summary."""
-    values: dict[str, object] = {}
+    """Set `full_scale_db_spl`, and return a summary. Live, also record the gain and baseline."""
+    sensor = load_site(site_file).sensor
+    values: dict[str, object] = {"baseline": None}
     if recording:
         with _hear(site_file, recording) as heard:
-            level_dbfs = steady_dbfs(*heard, dba=dba)
+            room = meter(*heard, dba=dba)
+        level_dbfs = steady_dbfs(room)
     else:
-        with _contacts_held_off(site_file):
+        with contacts_held_off(site_file):
             ask("Play steady noise at 70 dB or more, hold the meter by the sensor, press Enter.")
             with _hear(site_file, seconds=LEVEL_S) as heard:
-                level_dbfs = steady_dbfs(*heard, dba=dba)
-            while reading_db is None:  # the noise may still be playing
-                typed = re.match(r"\s*\d+([.,]\d+)?", ask("What did the meter read, in dBA?"))
-                reading_db = float(typed[0].replace(",", ".")) if typed else None
-        mixer = Mixer(import_alsaaudio(), load_site(site_file).sensor.device)
-        values["mixer"] = mixer.gains() or None
-    if reading_db is None or not METER_RANGE_DB[0] <= reading_db <= METER_RANGE_DB[1]:
-        raise EarshotError("the meter's reading must be from {} to {} dB".format(*METER_RANGE_DB))
+                level_dbfs = steady_dbfs(meter(*heard, dba=dba))
+            reading_db = reading_db or ask_meter_reading()
+            ask(f"Switch the noise off, press Enter, and keep quiet for {ROOM_S} seconds.")
+            with _hear(site_file, seconds=ROOM_S) as heard:
+                quiet = np.concatenate(list(heard.blocks))
+        room = meter([quiet], heard.layout, heard.rate_hz, dba=dba)
+        values["baseline"] = msgspec.to_builtins(measure_baseline(quiet, sensor, heard.rate_hz))
+        values["mixer"] = Mixer(import_alsaaudio(), sensor.device).gains() or None
+    require_rise(level_dbfs, room)
+    assert reading_db is not None
+    new_db, old_db = full_scale_db_spl(reading_db, level_dbfs), sensor.full_scale_db_spl
+    if old_db is not None and abs(new_db - old_db) > LARGE_CHANGE_DB:
+        effect = "louder, and may alarm on claps" if new_db > old_db else "fainter, and miss shots"
+        print(f"The full scale would go from {old_db:g} to {new_db:g} dB SPL.")
+        print(f"If that is wrong, the box will take every sound to be {effect}.")
+        if not confirm("Has the gain or the sensor changed, or was the old value a guess?", "no"):
+            raise EarshotError("nothing was saved; check the meter, its weighting and its place")
 
-    values["full_scale_db_spl"] = full_scale_db_spl = round(reading_db - level_dbfs, 1)
     gains = values.get("mixer")
     gain = f"mixer gain {gains}" if gains else "no mixer gain was read, so leave the gain as it is"
-    return _save(site_file, values, f"full scale {full_scale_db_spl} dB SPL; {gain}")
+    summary = f"full scale {new_db} dB SPL, from a reading of {reading_db:g} dB{'A' * dba}; {gain}"
+    return _save(site_file, "Level", {"full_scale_db_spl": new_db} | values, summary)
 
 
 @contextmanager
@@ -129,14 +146,10 @@ def _claps_from_one_spot(heard: Heard) -> list[Clap]:
     raise EarshotError(f"no {CLAPS} claps from one spot in {CLAPS_WITHIN_S} s: see `earshot check`")
 
 
-def _contacts_held_off(site_file: Path) -> AbstractContextManager[None]:
-    client = Client(site_file)
-    return client.calibrating() if client.running() else nullcontext()
-
-
-def _save(site_file: Path, values: Mapping[str, object], summary: str) -> str:
+def _save(site_file: Path, step: str, values: Mapping[str, object], summary: str) -> str:
     print(*summary.split("; "), sep="\n")
     save(site_file, ("sensor",), values)
+    remember(site_file, step, summary)
     return summary
 
 

@@ -1,6 +1,7 @@
 """The sensor's sensitivity, from a steady sound that a level meter heard beside it."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,12 +14,21 @@ SPANS_PER_S = 2
 STEADY_S = 3
 STEADY_DB = 3.0
 FAINTEST_DBFS = -90.0
+NO_SIGNAL_DBFS = -130.0
 LOUDER_DB = 6.0
+LEAST_RISE_DB = 10.0
+FULL_SCALE_DB_SPL = (90.0, 150.0)  # below, a shout overloads it; above, a room is lost in its hiss
 
 
-def steady_dbfs(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba: bool) -> float:
-    """The pressure's level over its loudest steady three seconds, A-weighted or flat."""
-    length, count = rate_hz // SPANS_PER_S, STEADY_S * SPANS_PER_S
+class Meter(NamedTuple):
+    """The pressure's level and the channels' peak, for each half second."""
+
+    levels_dbfs: np.ndarray
+    peaks: np.ndarray
+
+
+def meter(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba: bool = True) -> Meter:
+    length = rate_hz // SPANS_PER_S
     frequencies_hz, window = np.fft.rfftfreq(length, 1 / rate_hz), np.hanning(length)
     weights = _a_weights(frequencies_hz) if dba else frequencies_hz >= 20
     weights = 2 * weights**2 / (length * window @ window)
@@ -30,10 +40,14 @@ def steady_dbfs(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba:
             pressure = span @ layout.pressure_weights()
             powers.append(np.abs(np.fft.rfft(pressure * window)) ** 2 @ weights)
             peaks.append(np.abs(span.take(layout.used, axis=1)).max())
-    if len(powers) < count:
-        raise EarshotError(f"setting the level needs {STEADY_S} s of steady sound")
+    return Meter(10 * np.log10(np.array(powers) + 1e-20), np.array(peaks))
 
-    levels_db = 10 * np.log10(np.array(powers) + 1e-20)
+
+def steady_dbfs(heard: Meter) -> float:
+    """The level over the loudest steady three seconds."""
+    levels_db, count = heard.levels_dbfs, STEADY_S * SPANS_PER_S
+    if len(levels_db) < count:
+        raise EarshotError(f"setting the level needs {STEADY_S} s of steady sound")
     runs_db = sliding_window_view(levels_db, count)
     steady_db = np.where(np.ptp(runs_db, axis=1) < STEADY_DB, np.median(runs_db, axis=1), -np.inf)
     loudest = int(steady_db.argmax())
@@ -43,11 +57,32 @@ def steady_dbfs(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba:
         raise EarshotError(
             "the sound was not steady: play noise or a tone, and keep the room quiet"
         )
-    if max(peaks[loudest : loudest + count]) >= CLIPPED:
+    if heard.peaks[loudest : loudest + count].max() >= CLIPPED:
         raise EarshotError("the sound clipped: turn it down, or lower the sensor's gain")
     if steady_db[loudest] < FAINTEST_DBFS:
         raise EarshotError("the sensor heard almost nothing: play the sound at 70 dB or more")
     return float(np.median(steady_db[steady_db > steady_db[loudest] - STEADY_DB / 2]))
+
+
+def require_rise(level_dbfs: float, room: Meter) -> None:
+    """`room` must hold a second that is well below the level. Digital silence is no room."""
+    quiet = (room.levels_dbfs > NO_SIGNAL_DBFS) & (room.levels_dbfs < level_dbfs - LEAST_RISE_DB)
+    if not sliding_window_view(quiet, SPANS_PER_S).all(axis=1).any():
+        raise EarshotError(
+            f"the sound did not rise {LEAST_RISE_DB:g} dB over the room: see that it is playing,"
+            " turn it up, and let the sensor also hear two seconds without it"
+        )
+
+
+def full_scale_db_spl(reading_db: float, level_dbfs: float) -> float:
+    result_db, (least_db, most_db) = round(reading_db - level_dbfs, 1), FULL_SCALE_DB_SPL
+    if not least_db <= result_db <= most_db:
+        raise EarshotError(
+            f"that would make the full scale {result_db:g} dB SPL, and a working sensor's is"
+            f" {least_db:g} to {most_db:g}: check the meter's reading, and then"
+            f" {'raise' if result_db > most_db else 'lower'} the sensor's gain"
+        )
+    return result_db
 
 
 def _a_weights(frequencies_hz: np.ndarray) -> np.ndarray:

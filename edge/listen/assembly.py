@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edge.act.output import Output
@@ -16,6 +17,7 @@ from edge.journal.reader import Reader
 from edge.listen.clock import WallClock
 from edge.listen.listener import Listener
 from edge.listen.outputs import Outputs
+from edge.listen.self_test import SelfTest
 from edge.listen.sensor import ModelChange, ModelSupply, SensorSource
 from edge.recognise.model import load_model
 from edge.records import Recogniser
@@ -48,9 +50,11 @@ def sensor_listener(
         site, clock, state_folder, extra=extra, rate_hz=feed.rate_hz, channels=feed.channels
     )
     source = SensorSource(site, feed, models, outputs)
-    return Listener(
-        site, source, outputs, pins=pins, clock=clock, replay=replay, live_contacts=live_contacts
-    )
+    listener = partial(Listener, site, source, outputs, pins=pins, clock=clock)
+    if site.loudspeaker and not replay:
+        outputs.all.insert(0, self_test := SelfTest(site, source, outputs, clock))
+        return listener(screen=self_test.screen)
+    return listener(replay=replay, live_contacts=live_contacts)
 
 
 @contextmanager

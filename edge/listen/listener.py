@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+from collections.abc import Callable
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -36,6 +37,7 @@ class Listener:
     """Call `hear` again and again on one thread, `tick` often on another, `maintain` on a third.
 
     `replay` marks every event as a test, and leaves real pins alone unless `live_contacts`.
+    `screen` sees each of the source's events before the contacts do.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Listener:
         clock: WallClock,
         replay: bool = False,
         live_contacts: bool = False,
+        screen: Callable[[Event], Event] = lambda event: event,
     ) -> None:
         self.site, self.source, self.outputs, self.clock = site, source, outputs, clock
-        self.reads = 0
+        self.reads, self._screen = 0, screen
         folder = outputs.state_folder
         self.arming = Arming(site, pins, clock, folder, replay=replay, live_contacts=live_contacts)
         self.contacts = Contacts(site.relay, pins, outputs.report, clock.monotonic)
@@ -73,7 +76,7 @@ class Listener:
             self._recalled = True
             for event in self._alarms.recall(self.source.elapsed_s, counting=True):
                 self.source.confirmation.confirms(event)
-        events = self.source.read()
+        events = list(map(self._screen, self.source.read()))
         self.reads += 1
         self.act(events)
         return bool(events) or self.reads == 1
@@ -116,6 +119,7 @@ class Listener:
                 modes=arming.modes,
                 held_off=arming.held_off,
                 contacts=dict(self.contacts.signalling),
+                closed=arming.policy.closed,
                 notify_labels=arming.policy.notify,
             )
             if state != before or self.clock.monotonic() >= self._heartbeat_due_s:

@@ -13,6 +13,7 @@ from edge.site.alarm import Mqtt, Relay, Rules
 from edge.site.camera import Camera
 from edge.site.complaints import complaint
 from edge.site.journal import Journal
+from edge.site.loudspeaker import Loudspeaker
 from edge.site.models import Models
 from edge.site.room import CEILING_M, Box, Floor, Room, Zone
 from edge.site.section import Section
@@ -29,6 +30,7 @@ class Site(Section):
     name: str = "Earshot"
     commissioned: bool = True
     sensor: Sensor = field(default_factory=Sensor)
+    loudspeaker: Loudspeaker | None = None
     room: Room = field(default_factory=Room)
     floors: list[Floor] = field(default_factory=list, name="floor")
     boxes: list[Box] = field(default_factory=list, name="box")  # only a hub has any
@@ -49,6 +51,8 @@ class Site(Section):
         rules, panel_selects = self.rules, self.relay.panel_selects_rules
         if rules.closed and not (rules.opening_hours or rules.holidays or panel_selects):
             raise ValueError("`rules.closed` would never apply; give `rules.opening_hours`")
+        if self.loudspeaker and self.boxes:
+            raise ValueError("`[loudspeaker]` is for a box; a hub has no sensor to hear it")
         self._check_building()
         walls = "`room.size_m`" if self.room.size_m else "the room's `corners_m`"
         if self.sensor.position_m and not self.room.holds(self.sensor.position_m):

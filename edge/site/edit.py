@@ -45,6 +45,14 @@ def edit_site(path: Path, table: tuple[str | int, ...], values: Mapping[str, obj
     return site
 
 
+def stored_table(path: Path, table: tuple[str | int, ...]) -> dict[str, Any]:
+    """The keys of one table as the file has them, with no defaults."""
+    section: Any = tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+    for key in table:
+        section = section.get(key, {}) if isinstance(key, str) else section[key]
+    return section
+
+
 @contextmanager
 def _above_closing_comments(section: object) -> Iterator[None]:
     """tomlkit counts the comments that introduce the next table as the end of this one."""

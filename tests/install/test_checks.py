@@ -53,7 +53,7 @@ def test_a_sound_site_passes_and_no_relay_moves(check, tmp_path):
         results = check(SITE + camera.section + broker.section)
     assert "mocks" in results.pop("pins").text
     assert [part for part, result in results.items() if result.state == "ok"] == [
-        *("sensor", "channels", "model", "camera 1", "mqtt", "disk", "clock")
+        *("settings", "sensor", "channels", "model", "camera 1", "mqtt", "disk", "clock")
     ]
     assert not any(level for pin in (17, 27) for _, level in Device.pin_factory.pin(pin).states)
 
@@ -64,6 +64,12 @@ def test_a_sound_site_passes_and_no_relay_moves(check, tmp_path):
         ({"text": SITE.replace('"avs"', '"absent"')}, "sensor", "earshot init"),
         ({"gains": (0, 0, 0, 0)}, "sensor", "check its power"),
         ({"gains": (1, 1, 0, 1)}, "channels", "channel 2 (counting from 0) is dead"),
+        (
+            {"text": SITE.replace("full_scale", "# ").replace("fault_pin", "confirmed_pin")},
+            "sensor",
+            "CONFIRMED cannot signal",
+        ),
+        ({"text": SITE + "[loudspeaker]\ndevice = 'speaker'"}, "self-test", "never closed"),
         ({"text": SITE.replace("= 17", "= 99")}, "pins", "check their numbers"),
         ({"text": SITE.replace("events.db", "site.toml/events.db")}, "disk", "cannot be written"),
         ({"text": SITE.replace("events.db", ".")}, "disk", "names a file"),
@@ -82,6 +88,29 @@ def test_each_failure_is_named_with_its_remedy(check, changes, part, advice):
     assert advice in results[part].text
 
 
+@pytest.mark.parametrize(
+    ("text", "part", "advice"),
+    [
+        (SITE.replace("120.0", "153.0"), "sensor", "unless a meter agrees"),
+        (SITE.replace("[relay]", "[relay]\nactive_low = true"), "pins", "rewire"),
+    ],
+    ids=["level", "polarity"],
+)
+def test_a_stored_slip_is_a_warning_with_its_remedy(check, text, part, advice):
+    result = check(text)[part]
+    assert result.state == "warning"
+    assert advice in result.text
+
+
+def test_a_hub_has_its_outputs_tried_and_no_sensor(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        hub = "[[box]]\nname = 'north'\nposition_m = [1, 1, 3]\n" + broker.section
+        (tmp_path / "hub.toml").write_text(hub)
+        states = {result.part: result.state for result in Checks(tmp_path / "hub.toml").run()}
+    assert states["mqtt"] == "ok"
+    assert "failed" not in states.values()
+
+
 def test_a_dead_camera_and_broker_both_fail(check):
     address = f'host = "127.0.0.1"\nport = {free_port()}\n'
     results = check(f"{SITE}[[camera]]\n{address}[mqtt]\n{address}")
@@ -96,10 +125,10 @@ def test_cameras_are_tried_at_once_so_that_their_time_outs_do_not_add_up(check, 
 
 
 def test_it_works_beside_a_running_listener_and_leaves_the_alarm_alone(tmp_path, capsys):
-    with Running(tmp_path) as box:
+    with Running(tmp_path, "[relay]\nalarm_pin = 17\nfault_pin = 27") as box:
         assert main(["check", "--config", str(box.site_file), "--json"]) == 0
         results = {r["part"]: r for r in map(json.loads, capsys.readouterr().out.splitlines())}
-        assert "-60 dBFS" in results["sensor"]["text"]
+        assert "dB" in results["sensor"]["text"]
         assert (results["pins"]["state"], box.pulses("alarm")) == ("ok", 0)
         box.sensor.gain = 0.0
         assert main(["check", "--config", str(box.site_file)]) == 1

@@ -15,6 +15,8 @@ from edge.capture.ring import Ring
 from edge.cli import main
 from edge.geometry import angle_between_deg, unit_vector
 from edge.install.sensor_calibration import calibrate_level
+from edge.journal.connections import reading
+from edge.journal.store import Store
 from edge.listen.client import Client
 from edge.locate import Locator
 from edge.simulate import sounds
@@ -26,6 +28,7 @@ from tests.rigs.alsa import PulseSensor
 SPOTS_M = [(6, 4, 1.4), (14, 4, 1.4), (10, 2.5, 1.2), (10, 7, 1.4)]
 SQUARE = "microphones_m = [[-0.032, 0, 0], [0, -0.032, 0], [0.032, 0, 0], [0, 0.032, 0]]"
 AMBIX, ARRAY = 'layout = "ambix"', f'layout = "array"\nmounting = "ceiling"\n{SQUARE}'
+JOURNAL = "[journal]\npath = 'events.db'"
 ANGLES = ("heading_deg", "tilt_deg", "roll_deg")
 SITE = """\
 [sensor]
@@ -176,18 +179,23 @@ def tone(frequency_hz, amplitude=0.01, seconds=4):
     return np.outer(wave, [1, 0, 0, 1]) + 0.02
 
 
+def then_off(samples):
+    return np.concatenate([samples, tone(1000, 0.0001, seconds=2)])
+
+
 @pytest.mark.parametrize(
     ("site_file", "frequency_hz", "option", "expected_db"),
     [
-        (AMBIX, 1000, "--level-dba=77", 120),
-        (AMBIX, 100, "--level-db-spl=77", 120),
-        (AMBIX, 100, "--level-dba=57.9", 120),  # the standard's table: -19.1 dB at 100 Hz
-        ('layout = "fuma"', 1000, "--level-dba=77", 117),
+        (AMBIX, 1000, "--level-dba=97", 120),
+        (AMBIX, 100, "--level-db-spl=97", 120),
+        (AMBIX, 100, "--level-dba=77.9", 120),  # the standard's table: -19.1 dB at 100 Hz
+        ('layout = "fuma"', 1000, "--level-dba=97", 117),
     ],
     indirect=["site_file"],
 )
 def test_a_meters_reading_sets_the_full_scale(site_file, frequency_hz, option, expected_db):
-    assert calibrate(site_file, tone(frequency_hz), option, spots_m=[]) == 0
+    samples = then_off(tone(frequency_hz, 0.1))
+    assert calibrate(site_file, samples, option, spots_m=[]) == 0
     assert load_site(site_file).sensor.full_scale_db_spl == pytest.approx(expected_db, abs=0.15)
 
 
@@ -198,12 +206,29 @@ def test_a_meters_reading_sets_the_full_scale(site_file, frequency_hz, option, e
         (np.concatenate([tone(1000, 0.001), tone(1000, seconds=2)]), "not steady"),
         (tone(1000, 2).clip(-1, 1), "clipped"),
         (tone(1000, 0), "almost nothing"),
+        (tone(1000), "did not rise"),
+        (np.pad(tone(1000), [(32_000, 0), (0, 0)]), "did not rise"),
+        (then_off(tone(1000, 0.9)), "lower the sensor's gain"),
+        (then_off(tone(1000)) / 100, "raise the sensor's gain"),
     ],
-    ids=["short", "unsteady", "clipped", "silent"],
+    ids=["short", "unsteady", "clipped", "silent", "no quiet", "padded", "too hot", "too cold"],
 )
 def test_a_sound_that_cannot_set_the_level_is_refused(site_file, capsys, samples, advice):
     assert calibrate(site_file, samples, "--level-dba=77", spots_m=[]) == 1
     assert advice in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("answer", "saved_db"), [("", 110), ("yes", 120)])
+def test_a_large_change_is_questioned_and_journalled(site_file, monkeypatch, answer, saved_db):
+    site_file.write_text(f"{site_file.read_text()}full_scale_db_spl = 110.0\n{JOURNAL}")
+    site = load_site(site_file)
+    Store(site.journal.path).close()
+    monkeypatch.setattr("builtins.input", lambda _: answer)
+    calibrate(site_file, then_off(tone(1000)), "--level-dba=77", spots_m=[])
+    assert load_site(site_file).sensor.full_scale_db_spl == saved_db
+    with reading(site.journal.path) as database:
+        notes = database.execute("SELECT text FROM notes WHERE kind = 'calibration'").fetchall()
+    assert ("full_scale_db_spl 110.0 to 120.0" in str(notes)) == bool(answer)
 
 
 @contextmanager
@@ -250,8 +275,16 @@ def test_live_it_asks_for_each_spot_and_listens_there(site_file, monkeypatch, li
 @either_way
 def test_a_live_level_records_the_gain_that_the_installer_set(site_file, monkeypatch, listener):
     site_file.write_text(site_file.read_text() + "mixer = {Capture = [9000, 9000, 9000, 9000]}")
-    typed, full_gain = iter(["", "77,0 dBA"]), {"Capture": [65_536] * 4}
-    monkeypatch.setattr("builtins.input", lambda _: next(typed))
+    typed, full_gain = iter(["", "7 7", "77,0 dBA", ""]), {"Capture": [65_536] * 4}
+
+    def installer(prompt):
+        if "off" in prompt:
+            rig.stop()
+            rig.play(SimulatedSensor(load_site(site_file).sensor).background(30, -70))
+        return next(typed)
+
+    monkeypatch.setattr("builtins.input", installer)
+    monkeypatch.setattr("edge.install.sensor_calibration.ROOM_S", 4)
     with live(site_file, monkeypatch, listener=listener) as rig:
         rig.play(tone(1000, seconds=60))
         Mixer(alsaaudio, "avs").restore(full_gain)
