@@ -14,8 +14,14 @@ EVENT = (
     "{{ dict(value_json, event_type='test' if value_json.test else value_json.label) | tojson }}"
     "{% endif %}"
 )
-ALARM = (
-    "{% if value_json.alarm and not value_json.test and value_json.end_s is none %}ON{% endif %}"
+ALARM, CONFIRMED = (
+    f"{{% if value_json.{field} and not value_json.test and value_json.end_s is none %}}"
+    "ON{% endif %}"
+    for field in ("alarm", "confirmed")
+)
+ZONE = (
+    "{% if value_json.alarm and not value_json.test %}"
+    "{{ value_json.zone or value_json.room or 'unplaced' }}{% else %}{{ this.state }}{% endif %}"
 )
 FAULT = "{{ 'ON' if value_json.faults else 'OFF' }}"
 ARMED = "{{ 'OFF' if value_json.modes else 'ON' }}"
@@ -24,10 +30,13 @@ ARMED = "{{ 'OFF' if value_json.modes else 'ON' }}"
 def discovery(topic: str, site_name: str) -> dict[str, bytes]:
     node = f"earshot_{hashlib.sha256(topic.encode()).hexdigest()[:12]}"  # must be plain ASCII
     events = {"state_topic": f"{topic}/event", "qos": 1}
+    alarms = events | {"device_class": "safety", "off_delay": 60}
     health = {"state_topic": f"{topic}/health", "json_attributes_topic": f"{topic}/health"}
     entities: list[tuple[str, str, str, dict[str, Any]]] = [
         ("event", "sound", EVENT, events | {"event_types": [*LABELS, "test"]}),
-        ("binary_sensor", "alarm", ALARM, events | {"device_class": "safety", "off_delay": 60}),
+        ("binary_sensor", "alarm", ALARM, alarms),
+        ("binary_sensor", "confirmed", CONFIRMED, alarms),
+        ("sensor", "zone", ZONE, events),
         ("binary_sensor", "fault", FAULT, health | {"device_class": "problem"}),
         ("binary_sensor", "armed", ARMED, health),
     ]

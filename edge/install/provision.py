@@ -14,12 +14,14 @@ from pathlib import Path
 
 import msgspec
 import tomlkit
+from msgspec.structs import replace
 
-from edge.durable import write_whole
+from edge.durable import replacing, write_whole
 from edge.errors import EarshotError
+from edge.install.network import CONNECTION_FILE, TIME_FILE, parse_network
 from edge.install.programs import call
 from edge.install.site_template import JOURNAL_FILE, MODELS_FOLDER
-from edge.site import parse_site
+from edge.site import load_site, parse_site
 from edge.site.paths import BOX_MODEL_KEYS, BOX_SITE_FILE
 from edge.update.signatures import trusted_keys
 
@@ -41,18 +43,14 @@ def remounted(mount_point: Path) -> Iterator[None]:
         call("mount", "-o", "remount,ro", mount_point)
 
 
-def run_earshot(words: list[str]) -> object:
-    return call("/usr/local/bin/earshot", *words, stdin="")
-
-
 class Provisioner:
     def __init__(
         self,
         root: Path,
         writable: Callable[[Path], AbstractContextManager[object]] = remounted,
-        earshot: Callable[[list[str]], object] = run_earshot,
+        run: Callable[..., object] = call,
     ) -> None:
-        self._root, self._writable, self._earshot = root, writable, earshot
+        self._root, self._writable, self._run = root, writable, run
         self._boot = root / "boot/firmware"
         self._site_file = root / BOX_SITE_FILE.relative_to("/")
 
@@ -60,7 +58,8 @@ class Provisioner:
         """Returns the report that it leaves. One bad file does not hold up the others."""
         steps: dict[str, Callable[[], str]] = {"host key": self._host_key}
         steps |= {name: partial(self._keys, name) for name in KEY_FILES}
-        steps |= {"site.toml": self._site, "site": self._default_site}
+        steps |= {"network.toml": self._network, "site.toml": self._site}
+        steps |= {"site": self._default_site, "time zone": self._time_zone}
         lines = []
         for name, step in steps.items():
             try:
@@ -97,6 +96,32 @@ class Provisioner:
         holders = _holders(name, target.read_text("utf-8")) if target.exists() else []
         return ", ".join(holders) or "none"
 
+    def _network(self) -> str:
+        """It runs before NetworkManager starts, but after the host name and timesyncd have."""
+        if not (source := self._given("network.toml")):
+            return "none to take"
+        root, network = self._root, parse_network(_text(source))
+        self._update(root, root / CONNECTION_FILE, network.connection(), mode=0o600)
+        if self._update(root, root / TIME_FILE, network.time_settings()):
+            self._run("systemctl", "--no-block", "try-restart", "systemd-timesyncd")
+        if name := network.host_name:
+            others = re.sub(r"(?m)^127\.0\.1\.1\s.*\n?", "", (root / "etc/hosts").read_text())
+            self._update(root, root / "etc/hosts", f"{others.rstrip()}\n127.0.1.1\t{name}\n")
+            if self._update(root, root / "etc/hostname", f"{name}\n"):
+                self._run("hostname", name)
+        return str(network)
+
+    def _time_zone(self) -> str:
+        """The system follows the site, so that a time typed or logged there is the site's."""
+        if not (zone := load_site(self._site_file).rules.time_zone):
+            return "the system's; set `rules.time_zone`"
+        link, target = self._root / "etc/localtime", Path("/usr/share/zoneinfo", zone)
+        if not link.is_symlink() or link.readlink() != target:
+            with self._writable(self._root):
+                link.unlink(missing_ok=True)
+                link.symlink_to(target)
+        return zone
+
     def _site(self) -> str:
         """Taken once, so that a reboot does not undo the commissioning."""
         if not (source := self._given("site.toml")):
@@ -108,18 +133,16 @@ class Provisioner:
         document.setdefault("journal", {"path": JOURNAL_FILE})
         # A file written on another machine names that machine's keys.
         document.setdefault("models", {"path": MODELS_FOLDER})["keys_file"] = str(BOX_MODEL_KEYS)
-        named = {
-            value.name: key == "password_file" and section is not site.view
-            for section in filter(None, [*site.cameras, site.mqtt, site.view])
-            for key, value in msgspec.structs.asdict(section).items()
-            if isinstance(value, Path) and value.parent == self._boot
-        }
-        given = {name: path for name in named if (path := self._given(name))}
-        for name, path in given.items():  # the live view reads as a member of the group
-            self._store(name, _text(path), 0o600 if named[name] else 0o640)
+        # The live view reads its own files as a member of the group. The rest may be secrets.
+        pictures, shared = self._named_by(site.floors), self._named_by([site.floors, site.view])
+        named = self._named_by(replace(site, journal=None, models=None))
+        given = {name: path for name in sorted(named) if (path := self._given(name))}
+        for name, path in given.items():
+            data = path.read_bytes() if name in pictures else _text(path).encode()
+            self._store(name, data, 0o640 if name in shared else 0o600)
         if self._site_file.exists():
             self._site_file.replace(self._site_file.with_name("site.toml.old"))
-        self._store("site.toml", tomlkit.dumps(document), 0o640)
+        self._store("site.toml", tomlkit.dumps(document).encode(), 0o640)
         with self._writable(self._boot):
             for path in given.values():
                 path.unlink()
@@ -128,32 +151,44 @@ class Provisioner:
 
     def _default_site(self) -> str:
         if not self._site_file.exists():
-            self._earshot(["init", "--config", str(self._site_file)])
+            self._run("/usr/local/bin/earshot", "init", "--config", self._site_file, stdin="")
         return str(BOX_SITE_FILE)
+
+    def _named_by(self, sections: object) -> set[str]:
+        """The files on the boot partition that these parts of a site name."""
+        paths: list[Path] = []
+        msgspec.to_builtins(sections, enc_hook=paths.append)
+        return {path.name for path in paths if path.parent == self._boot}
 
     def _given(self, name: str) -> Path | None:
         """Notepad adds .txt unasked, and a key may have kept its .pub."""
         paths = (self._boot / f"{name}{ending}" for ending in ("", ".txt", ".pub"))
         return next((path for path in paths if path.is_file()), None)
 
-    def _store(self, name: str, text: str, mode: int) -> None:
+    def _store(self, name: str, data: bytes, mode: int) -> None:
         """In the service's own folder, where root must follow no link."""
         folder = self._site_file.parent
         owner = folder.stat()
         os.setegid(owner.st_gid)
         os.seteuid(owner.st_uid)
         try:
-            write_whole(folder / name, text.encode())
+            write_whole(folder / name, data)
             (folder / name).chmod(mode)
         finally:
             os.seteuid(os.getuid())
             os.setegid(os.getgid())
 
-    def _update(self, mount_point: Path, path: Path, text: str) -> None:
-        if not path.exists() or path.read_bytes() != text.encode():
-            with self._writable(mount_point):
-                path.parent.mkdir(exist_ok=True)
-                write_whole(path, text.encode())
+    def _update(self, mount_point: Path, path: Path, text: str, mode: int | None = None) -> bool:
+        """Whether it had to be written."""
+        if path.exists() and path.read_bytes() == text.encode():
+            return False
+        with self._writable(mount_point):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(text.encode())
+                if mode:
+                    os.fchmod(file.fileno(), mode)
+        return True
 
 
 def _text(path: Path) -> str:

@@ -13,6 +13,8 @@ BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 STEP_S = 2.0
 STEPPED_FOR_S = 60.0
 LONGEST_CATCH_UP_S = 86_400.0
+RTC = "sys/class/rtc/rtc0"
+LEAST_BATTERY_UV = 2_000_000  # a lithium-manganese cell is empty at 2 V
 EARLIEST_S = datetime(2025, 1, 1, tzinfo=timezone.utc).timestamp()
 
 
@@ -24,10 +26,27 @@ def clock_is_set(root: Path = Path("/")) -> bool:
     try:
         if (root / "run/systemd/timesync/synchronized").exists():
             return True
-        battery_s = int((root / "sys/class/rtc/rtc0/since_epoch").read_text())
+        battery_s = int((root / RTC / "since_epoch").read_text())
+        # A Pi 5's clock runs with no battery, and then loses the time at the first power cut.
+        voltage = root / RTC / "battery_voltage"
+        if voltage.exists() and int(voltage.read_text()) < LEAST_BATTERY_UV:
+            return False
     except (OSError, ValueError):
         return False
     return battery_s > EARLIEST_S and abs(battery_s - time.time()) < 300
+
+
+def battery_advice(root: Path = Path("/")) -> str | None:
+    """For a Pi 5, which leaves its clock's battery to run flat unless told to charge it."""
+    try:
+        if int((root / RTC / "charging_voltage").read_text()):
+            return None
+    except (OSError, ValueError):
+        return None
+    return (
+        "the clock's battery is not being charged; for the maker's rechargeable one, add"
+        " `dtparam=rtc_bbat_vchg=3000000` to config.txt"
+    )
 
 
 class WallClock:

@@ -50,7 +50,7 @@ def test_a_newcomer_sees_health_and_discovery_but_no_old_alarm(server):
         broker.publish(SHOT)
         wait_for(lambda: "published" in [outcome.action for outcome in outcomes])
         with server.watching() as seen:
-            wait_for(lambda: len(seen) == 6)
+            wait_for(lambda: len(seen) == 8)
             broker.publish(replace(SHOT, id=2))
             wait_for(lambda: seen.on("event"))
     assert [event["id"] for event in seen.on("event")] == [2]
@@ -125,13 +125,16 @@ def test_nothing_is_subscribed_to(server):
 @pytest.fixture
 def guarded(tmp_path):
     """A broker that wants TLS and a password, and the settings that satisfy it."""
-    commands = f"""
-        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker \
-            -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem
+    commands = f"""  # as mosquitto-tls(7) has it, with no key usage; and the name for loopback
+        key="-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        openssl req -new -x509 -extensions v3_ca $key -subj /CN=bank -keyout ca.key -out ca.pem
+        openssl req -new $key -subj /CN=broker -keyout key.pem -out server.csr
+        echo subjectAltName=IP:127.0.0.1 > name
+        openssl x509 -req -in server.csr -CA ca.pem -CAkey ca.key -extfile name -out server.pem
         mosquitto_passwd -b -c {tmp_path}/users box 'sésame 1'"""
     subprocess.run(["sh", "-ec", commands], cwd=tmp_path, check=True, capture_output=True)
     (secret := tmp_path / "mqtt.secret").write_text("sésame 1\r\n", encoding="utf-8-sig")
-    settings = f"certfile {tmp_path}/ca.pem\nkeyfile {tmp_path}/key.pem\n"
+    settings = f"certfile {tmp_path}/server.pem\nkeyfile {tmp_path}/key.pem\n"
     with Mosquitto(tmp_path, settings + f"password_file {tmp_path}/users") as server:
         yield server, {"username": "box", "password_file": secret, "ca_file": tmp_path / "ca.pem"}
 
@@ -166,7 +169,9 @@ def test_a_port_that_never_answers_is_explained():
 def render(entity, message):
     [config] = [json.loads(data) for topic, data in discovery("b", "B").items() if entity in topic]
     value = json.loads(msgspec.json.encode(message))
-    return jinja2.Template(config["value_template"]).render(value_json=value)
+    return jinja2.Template(config["value_template"]).render(
+        value_json=value, this={"state": "as before"}
+    )
 
 
 def test_home_assistant_fires_once_for_an_event_and_never_alarms_on_a_test():
@@ -176,3 +181,10 @@ def test_home_assistant_fires_once_for_an_event_and_never_alarms_on_a_test():
     assert [render("/alarm/", event) for event in (SHOT, test, ended)] == ["ON", "", ""]
     health = {"faults": ["deaf"], "modes": [{"name": "trial"}]}
     assert (render("/fault/", health), render("/armed/", health)) == ("ON", "OFF")
+
+
+def test_home_assistant_shows_confirmed_and_where_the_last_alarm_was():
+    second = replace(SHOT, confirmed=True, room="hall", zone="tills")
+    events = SHOT, second, replace(second, test=True)
+    assert [render("/confirmed/", event) for event in events] == ["", "ON", ""]
+    assert [render("/zone/", event) for event in events] == ["unplaced", "tills", "as before"]

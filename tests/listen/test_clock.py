@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.listen.clock import clock_is_set
+from edge.listen.clock import RTC, battery_advice, clock_is_set
 from tests.rigs.listener import MONDAY_NOON, FakeTime
 
 
@@ -56,6 +56,20 @@ def test_only_a_battery_clock_or_the_network_vouches(tmp_path, file, ahead_s, is
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(f"{time.time() + ahead_s:.0f}\n")
     assert clock_is_set(tmp_path) is is_set
+
+
+@pytest.mark.parametrize(
+    ("battery_uv", "charging_uv", "is_set", "advised"),
+    [(0, 0, False, True), (2_900_000, 0, True, True), (2_900_000, 3_000_000, True, False)],
+)
+def test_a_pi_5s_clock_needs_a_battery_that_is_charged(
+    tmp_path, battery_uv, charging_uv, is_set, advised
+):
+    (tmp_path / RTC).mkdir(parents=True)
+    values = {"battery_voltage": battery_uv, "charging_voltage": charging_uv}
+    for name, value in (values | {"since_epoch": round(time.time())}).items():
+        (tmp_path / RTC / name).write_text(f"{value}\n")
+    assert (clock_is_set(tmp_path), bool(battery_advice(tmp_path))) == (is_set, advised)
 
 
 def test_the_first_event_behind_the_last_is_marked_however_late_it_comes():
