@@ -37,7 +37,7 @@ class Timeline:
         for at, lost in reversed(self._gaps):
             if at + lost <= start < heard + lost:
                 return start - lost, min(stop, heard + lost) - start
-            if start < at + lost:
-                stop = min(stop, at + lost)
-            heard = at
+            if start >= at + lost:
+                break
+            stop, heard = min(stop, at + lost), at
         return None, stop - start

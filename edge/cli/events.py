@@ -12,7 +12,7 @@ from edge.cli.site_option import add_site_option
 from edge.cli.times import add_span_options, parse_duration_s, span
 from edge.errors import EarshotError
 from edge.formats import WRITERS, Row, in_zone, one_line
-from edge.journal.entries import LONGEST_SOUND, Entry, Note
+from edge.journal.entries import LONGEST_SOUND, Note, StoredEvent
 from edge.journal.reader import Reader
 from edge.records import LABELS
 from edge.site import Site, load_site
@@ -81,7 +81,7 @@ def _video_span(arguments: Namespace, site: Site) -> tuple[datetime | None, ...]
     return origin, origin - LONGEST_SOUND, end
 
 
-def _timed_from(origin: datetime, entries: Iterable[Entry]) -> Iterator[Entry]:
+def _timed_from(origin: datetime, entries: Iterable[StoredEvent]) -> Iterator[StoredEvent]:
     for entry in entries:
         if entry.end > origin:
             start_s = (entry.time - origin).total_seconds()
@@ -102,7 +102,7 @@ def _known(what: str, typed: list[str], names: Iterable[str]) -> list[str]:
     return found
 
 
-def _row(entry: Entry, style: str, site: Site) -> Row:
+def _row(entry: StoredEvent, style: str, site: Site) -> Row:
     if style == "json":
         mark = {"true": True, "false": False}.get(entry.mark or "", entry.mark)
         return replace(entry, mark=mark), {}

@@ -11,9 +11,9 @@ from edge.cli.site_option import add_site_option
 from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.journal import edits
-from edge.journal.entries import Clip
+from edge.journal.entries import StoredFile
 from edge.journal.evidence import pack
-from edge.journal.incident import clips_around, incident_around
+from edge.journal.incident import files_around, incident_around
 from edge.journal.reader import Reader
 from edge.site import load_site
 
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
     site = load_site(arguments.config)
     reader = Reader(site)
     journal, event = reader.settings.path, reader.event(arguments.name)
-    clips = clips_around(reader, event)
+    clips = files_around(reader, event)
     if arguments.release:
         edits.hold(reader.settings, clips, held=False)
         edits.note(journal, "audio", f"{edits.user()} released incident {event.name}")
@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> int:
     if _are_growing(reader, clips):
         log.warning("the incident is still being recorded; waiting (Ctrl-C packs what there is)")
         with suppress(KeyboardInterrupt):
-            while _are_growing(reader, clips_around(reader, event)):
+            while _are_growing(reader, files_around(reader, event)):
                 time.sleep(1)
     incident = incident_around(reader, event)
     try:
@@ -74,6 +74,6 @@ def run(arguments: Namespace) -> int:
     return 0 if held and intact else 1
 
 
-def _are_growing(reader: Reader, clips: list[Clip]) -> bool:
+def _are_growing(reader: Reader, clips: list[StoredFile]) -> bool:
     unsealed = [reader.path_of(clip) for clip in clips if not clip.sha256]
     return any(abs(time.time() - path.stat().st_mtime) < STILL_S for path in unsealed)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from edge.cli.site_option import add_site_option
-from edge.journal.edits import mark
+from edge.journal.edits import AddMarks, apply, user
 from edge.journal.entries import VERDICTS
 from edge.journal.reader import Reader
 from edge.site import load_site
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
     site = load_site(arguments.config)
     reader = Reader(site)
     alarm, verdict = reader.event(arguments.name), arguments.verdict
-    mark(reader.settings.path, alarm, verdict, arguments.remark)
+    apply(AddMarks([alarm.name], verdict, user(), arguments.remark), site, arguments.config)
     when = f"{site.local(alarm.time):%Y-%m-%d %H:%M:%S}"
     what = verdict if verdict == "drill" else f"{verdict} alarm"
     print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {what}.")

@@ -4,13 +4,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from edge.journal.entries import AFTER_S, BEFORE_S, Clip, Entry
+from edge.journal.entries import AFTER_S, BEFORE_S, Span, StoredEvent, StoredFile, outside
 from edge.journal.reader import Reader
 from edge.site import Site
 
 LEAD_S, TAIL_S = 3.0, 2.0  # around one sound: the background before it, and its echo
-
-Span = tuple[float, float]
 
 
 class Excerpt(Struct, frozen=True):
@@ -37,7 +35,7 @@ def harmless_audio(site: Site) -> HarmlessAudio:
         path = reader.path_of(clip)
         of_run = [alarm for alarm in alarms if alarm.run == clip.run]
         barred = sorted(_span(alarm, clip) for alarm in of_run if alarm.mark != "false")
-        free = _outside(barred, clip.end_s - clip.start_s)
+        free = outside(barred, clip.end_s - clip.start_s)
         if clip.kind == "day":
             audio.ordinary.extend(Excerpt(path, *span) for span in free)
         for alarm in of_run:
@@ -54,18 +52,9 @@ def harmless_audio(site: Site) -> HarmlessAudio:
     return audio
 
 
-def _span(alarm: Entry, clip: Clip) -> Span:
+def _span(alarm: StoredEvent, clip: StoredFile) -> Span:
     """A true alarm or a drill takes its whole incident with it, cries that did not alarm too."""
     real = alarm.mark in ("true", "drill")
     before_s, after_s = (BEFORE_S, AFTER_S) if real else (LEAD_S, TAIL_S)
     onset_s = alarm.start_s - clip.start_s
     return onset_s - before_s, onset_s + alarm.length_s + after_s
-
-
-def _outside(barred: list[Span], length_s: float) -> list[Span]:
-    free, at_s = [], 0.0
-    for start_s, end_s in [*barred, (length_s, length_s)]:
-        if at_s < min(start_s, length_s):
-            free.append((at_s, min(start_s, length_s)))
-        at_s = max(at_s, end_s)
-    return free

@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from edge.journal.entries import Clip, Clock, Note
-from edge.journal.reader import clip_from_row
+from edge.journal.entries import Clock, Note, StoredFile
+from edge.journal.reader import file_from_row
 from edge.journal.retention import sealed
 from edge.site.journal import Journal
 
 
-def check_up(settings: Journal, clock: Clock, run: str) -> Iterator[Clip | Note]:
+def check_up(settings: Journal, clock: Clock, run: str) -> Iterator[StoredFile | Note]:
     """Raises SQLite's error for damage. Seals the audio that a crash or a power cut left open."""
     # Never `immutable`: a writer that let go may return, and a torn read looks like damage.
     uri = f"{settings.path.resolve().as_uri()}?mode=ro"
@@ -20,7 +20,7 @@ def check_up(settings: Journal, clock: Clock, run: str) -> Iterator[Clip | Note]
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         rows = database.execute("SELECT * FROM clips WHERE sha256 = '' AND run != ?", [run])
-        cut_off = list(map(clip_from_row, rows))
+        cut_off = list(map(file_from_row, rows))
     for clip in cut_off:
         if (path := settings.audio_folder / clip.file).exists():
             import soundfile

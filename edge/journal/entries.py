@@ -1,6 +1,6 @@
 """What the journal holds. Times are in UTC; `clock` is "set", or says why to doubt them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Literal, Protocol, get_args
 
@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from edge.records import Event
 
-ClipKind = Literal["incident", "day"]
+FileKind = Literal["incident", "day", "picture"]
+Span = tuple[float, float]  # from and to, in seconds
 Verdict = Literal["false", "true", "drill"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # the journal stores the index
 BEFORE_S, AFTER_S = 30, 60  # an incident, around each of its alarms
@@ -34,13 +35,23 @@ class Action(Struct, frozen=True):
     action: str
 
 
-class Entry(Event, frozen=True, kw_only=True):
+class Mark(Struct, frozen=True):
+    """A person's verdict on an alarm. Earlier verdicts are kept."""
+
+    time: datetime
+    verdict: Verdict
+    user: str
+    remark: str
+
+
+class StoredEvent(Event, frozen=True, kw_only=True):
     """An event in its latest form, with all that is known about it."""
 
     time: datetime
     zones: list[str] = []
     outcomes: list[Action] = []
     mark: Verdict | None = None  # what a person last called the alarm
+    marked: Mark | None = None  # and who, when and why
 
     @property
     def run(self) -> str:
@@ -56,23 +67,15 @@ class Entry(Event, frozen=True, kw_only=True):
         return self.time + timedelta(seconds=self.length_s)
 
 
-class Mark(Struct, frozen=True):
-    """A person's verdict on an alarm. Earlier verdicts are kept."""
-
-    time: datetime
-    verdict: Verdict
-    user: str
-    remark: str
-
-
 class Minute(Struct, frozen=True):
     time: datetime
     clock: str
     heard_s: float  # under 60 around a start, a stop or a gap
-    mean_dbfs: float
-    peak_dbfs: float  # the loudest 125 ms
-    threshold_dbfs: float
-    peak_valley_threshold_db: float
+    # A hub has no levels.
+    mean_dbfs: float | None = None
+    peak_dbfs: float | None = None  # the loudest 125 ms
+    threshold_dbfs: float | None = None
+    peak_valley_threshold_db: float | None = None
 
 
 class Note(Struct, frozen=True):
@@ -85,11 +88,11 @@ class Note(Struct, frozen=True):
     lost_s: float = 0.0  # of a gap
 
 
-class Clip(Struct, frozen=True):
-    """A file in the audio folder, as the sensor delivered it."""
+class StoredFile(Struct, frozen=True):
+    """Audio as the sensor delivered it, or a picture. That runs from its event to its arrival."""
 
     file: str
-    kind: ClipKind
+    kind: FileKind
     start: datetime
     end: datetime
     expires: datetime
@@ -100,7 +103,25 @@ class Clip(Struct, frozen=True):
     sha256: str = ""  # empty while the file is being written
     held: bool = False
 
-    def is_near(self, event: Entry) -> bool:
+    @property
+    def camera(self) -> str:
+        """Of a picture."""
+        return self.file.removesuffix(".jpg").rpartition("-")[2].replace("_", " ")
+
+    def shows(self, event: StoredEvent) -> bool:
+        return self.kind == "picture" and f"Z-{event.name}-" in self.file
+
+    def is_near(self, event: StoredEvent) -> bool:
         """Whether it holds any of the event's incident."""
         start_s, end_s = event.start_s - BEFORE_S, event.start_s + event.length_s + AFTER_S
         return event.run == self.run and self.start_s < end_s and start_s < self.end_s
+
+
+def outside(spans: Iterable[Span], length_s: float) -> list[Span]:
+    """What the spans leave of the time from 0 to `length_s`."""
+    free, at_s = [], 0.0
+    for start_s, end_s in sorted([*spans, (length_s, length_s)]):
+        if at_s < min(start_s, length_s):
+            free.append((at_s, min(start_s, length_s)))
+        at_s = max(at_s, end_s)
+    return free

@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import tomlkit
@@ -17,28 +16,11 @@ from edge.errors import EarshotError
 from edge.journal.edits import user
 from edge.journal.incident import Incident
 from edge.journal.retention import free_bytes
+from edge.journal.settings import public_settings
 from edge.site import Site
 from edge.site.journal import Journal
 
 FORMAT = 1
-
-
-def public_settings(site: Site) -> dict[str, Any]:
-    """The site file's settings, defaults included, less logins and where the box keeps keys."""
-
-    def public(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [public(item) for item in value]
-        if isinstance(value, dict):
-            return {
-                key: public(item)
-                for key, item in value.items()
-                if item is not None and key != "username" and not key.endswith("_file")
-            }
-        return value
-
-    settings = msgspec.to_builtins(site, enc_hook=lambda path: path.name)
-    return public({**settings, "models": None, "view": None})
 
 
 def pack(path: Path, incident: Incident, site: Site, site_file: Path) -> tuple[list[str], bool]:

@@ -7,7 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
 
 from edge.durable import sync
 from edge.site.paths import state_folder
@@ -25,6 +30,13 @@ def evidence_key(site_file: Path) -> Ed25519PrivateKey:
 def evidence_fingerprint(site_file: Path) -> str:
     """For the handover record, against which `earshot verify` checks a pack."""
     return fingerprint(evidence_key(site_file).public_key())
+
+
+def sign(text: str, site_file: Path) -> list[str]:
+    """The public key as PEM, and the signature in hexadecimal."""
+    key = evidence_key(site_file)
+    public = key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+    return [public.decode(), key.sign(text.encode()).hex()]
 
 
 def make_secret_once(path: Path, make: Callable[[], bytes]) -> None:

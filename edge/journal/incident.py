@@ -4,8 +4,16 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from edge.journal.edits import hold
-from edge.journal.entries import AFTER_S, BEFORE_S, LONGEST_SOUND, Clip, Entry, Mark, Minute, Note
+from edge.journal.entries import (
+    AFTER_S,
+    BEFORE_S,
+    LONGEST_SOUND,
+    Mark,
+    Minute,
+    Note,
+    StoredEvent,
+    StoredFile,
+)
 from edge.journal.reader import Reader
 
 REACH = timedelta(seconds=BEFORE_S + AFTER_S)  # from the end of one alarm to the next
@@ -14,17 +22,19 @@ REACH = timedelta(seconds=BEFORE_S + AFTER_S)  # from the end of one alarm to th
 class Incident(Struct):
     start: datetime
     end: datetime
-    events: list[Entry]
+    events: list[StoredEvent]
     marks: dict[str, list[Mark]]
     minutes: list[Minute]
     notes: list[Note]
-    clips: list[Clip]
+    clips: list[StoredFile]
+    pictures: list[StoredFile]
 
 
-def incident_around(reader: Reader, event: Entry) -> Incident:
+def incident_around(reader: Reader, event: StoredEvent) -> Incident:
     chain = _chain(reader, event)
     start = min(entry.time for entry in chain) - timedelta(seconds=BEFORE_S)
     end = max(entry.end for entry in chain) + timedelta(seconds=AFTER_S)
+    files = _files_near(reader, chain)
     return Incident(
         start,
         end,
@@ -32,30 +42,26 @@ def incident_around(reader: Reader, event: Entry) -> Incident:
         marks={e.name: [] if e.mark is None else reader.marks(e.name) for e in chain},
         minutes=reader.minutes(start - timedelta(minutes=1), end),
         notes=reader.notes(start, end + timedelta(seconds=10)),  # sealing its audio takes a moment
-        clips=_clips_near(reader, chain),
+        clips=[file for file in files if file.kind != "picture"],
+        pictures=[file for file in files if file.kind == "picture"],
     )
 
 
-def clips_around(reader: Reader, event: Entry) -> list[Clip]:
-    return _clips_near(reader, _chain(reader, event))
+def files_around(reader: Reader, event: StoredEvent) -> list[StoredFile]:
+    return _files_near(reader, _chain(reader, event))
 
 
-def extend_hold(reader: Reader, new: Clip) -> None:
-    """An incident that was held while it went on is held to its end."""
-    if any(clip.held for clip in reader.clips(new.start - REACH, new.end)):
-        for alarm in reader.events(new.start - REACH, new.end, alarms_only=True, last=1):
-            clips = clips_around(reader, alarm)
-            if any(clip.held for clip in clips):
-                hold(reader.settings, clips, held=True)
+def _files_near(reader: Reader, chain: list[StoredEvent]) -> list[StoredFile]:
+    """Its pictures and its own audio or, with none, what a day's recording has of it.
+
+    Those that should be there and are not, too.
+    """
+    files = [file for file in reader.files(lost_too=True) if any(map(file.is_near, chain))]
+    own_audio = any(file.kind == "incident" for file in files)
+    return [file for file in files if not (own_audio and file.kind == "day")]
 
 
-def _clips_near(reader: Reader, chain: list[Entry]) -> list[Clip]:
-    """The incident's own audio or, with none, what a day's recording has of it."""
-    clips = [clip for clip in reader.clips() if any(map(clip.is_near, chain))]
-    return [clip for clip in clips if clip.kind == "incident"] or clips
-
-
-def _chain(reader: Reader, event: Entry) -> list[Entry]:
+def _chain(reader: Reader, event: StoredEvent) -> list[StoredEvent]:
     """The event, and the alarms that join up with it. It grows at its two ends only."""
     first, last, before = event.time, event.end, None
     while before != (first, last):

@@ -14,6 +14,7 @@ class MinuteMeter:
     def __init__(self, clock: Clock, save: Callable[[Minute], None]) -> None:
         self._clock, self._save = clock, save
         self._spans: list[Levels] = []
+        self._ticked_s: float | None = None
 
     def add(self, spans: list[Levels]) -> None:
         """The last of them has just ended."""
@@ -25,7 +26,16 @@ class MinuteMeter:
                 self._began = self._clock.now() - age, self._clock.state
             self._spans.append(span)
 
+    def tick(self) -> None:
+        """For a hub, which has no levels: its rows say only that it was running."""
+        if self._ticked_s is None or self._clock.monotonic() - self._ticked_s >= 50:
+            self.finish()
+            self._ticked_s = self._clock.monotonic()
+            self._began = self._clock.now(), self._clock.state
+
     def finish(self) -> None:
+        if self._ticked_s is not None:
+            self._save(Minute(*self._began, self._clock.monotonic() - self._ticked_s))
         spans, self._spans = self._spans, []
         if spans:
             power = sum(10 ** (span.level_dbfs / 10) for span in spans) / len(spans)

@@ -1,5 +1,6 @@
 """Questions to the journal. Nothing here writes, or makes the listener wait."""
 
+import re
 import sqlite3
 from array import array
 from collections import defaultdict
@@ -14,14 +15,16 @@ from msgspec.structs import replace
 
 from edge.errors import EarshotError
 from edge.journal.connections import reading
-from edge.journal.entries import VERDICTS, Action, Clip, Entry, Mark, Minute, Note
-from edge.journal.schema import MIGRATIONS, format_of, from_us, to_us
+from edge.journal.entries import VERDICTS, Action, Mark, Minute, Note, StoredEvent, StoredFile
+from edge.journal.schema import MICROSECOND, MIGRATIONS, format_of, from_us, to_us
+from edge.journal.settings import decode_settings
 from edge.site import Site
 from edge.site.room import zones_of
 
 PAGE_ROWS = 500  # no read stays open between pages: one would stop the log being recycled
 MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
-ENTRY = msgspec.json.Decoder(Entry)
+HELD_OFF = re.compile("walk test|calibration|trial|uncommissioned|replay")  # of notes of a mode
+STORED_EVENT = msgspec.json.Decoder(StoredEvent)
 
 Timed = TypeVar("Timed", Minute, Note)
 
@@ -47,7 +50,7 @@ class Reader:
         alarms_only: bool = False,
         zones: Collection[str] = (),
         last: int | None = None,
-    ) -> Iterator[Entry]:
+    ) -> Iterator[StoredEvent]:
         terms = [_within(start, end)]
         if labels:
             terms.append(f"label IN {_slots(labels)}")
@@ -68,7 +71,14 @@ class Reader:
             rowids = array("q", (rowid for (rowid,) in found))[::-1]
         return self._entries(rowids)
 
-    def event(self, name: str) -> Entry:
+    def events_before(self, time: datetime, count: int) -> list[StoredEvent]:
+        """By the clock, which is quick however large the journal is."""
+        query = "SELECT rowid FROM events WHERE time_us < ? ORDER BY time_us DESC LIMIT ?"
+        with self._open() as database:
+            rowids = [rowid for (rowid,) in database.execute(query, [to_us(time), count])]
+        return list(self._entries(rowids))
+
+    def event(self, name: str) -> StoredEvent:
         """The name "last" stands for the latest alarm."""
         spelt = name.strip().lower().encode(errors="replace").decode()
         with self._open() as database:
@@ -82,23 +92,72 @@ class Reader:
     def marks(self, name: str) -> list[Mark]:
         with self._open() as database:
             rows = database.execute("SELECT * FROM marks WHERE event = ? ORDER BY rowid", [name])
-            return [Mark(from_us(us), VERDICTS[said], *rest) for _, us, said, *rest in rows]
+            return [_mark(*row) for row in rows]
 
     def minutes(self, start: datetime | None = None, end: datetime | None = None) -> list[Minute]:
         return self._timed(Minute, "minutes", _within(start, end))
 
     def notes(self, start: datetime | None = None, end: datetime | None = None) -> list[Note]:
         """Faults, gaps, model pushes, changes of mode and the like."""
-        return self._timed(Note, "notes", _within(start, end))
+        which = f"{_within(start, end)} AND kind NOT IN ('settings', 'pruned')"
+        return self._timed(Note, "notes", which)
 
-    def clips(self, start: datetime | None = None, end: datetime | None = None) -> list[Clip]:
-        """Those that overlap the span, and whose files are still there."""
+    def notes_in_force(self, time: datetime) -> list[Note]:
+        """The last start before that time; and its stop, or its uncleared faults and its mode."""
+        before = _within(None, time)
+        started = f"(SELECT coalesce(max(rowid), 0) FROM notes WHERE kind = 'start' AND {before})"
+        kinds = "kind IN ('start', 'stop', 'fault', 'recovered', 'mode')"
+        standing: dict[str, Note] = {}
+        for note in self._timed(Note, "notes", f"rowid >= {started} AND {before} AND {kinds}"):
+            if note.kind == "fault":
+                standing.setdefault(f"fault: {note.text}", note)
+            elif note.kind == "recovered":
+                standing.pop(f"fault: {note.text}", None)
+            elif note.kind == "stop":
+                standing = {"stop": note}
+            elif note.text == "armed":
+                standing.pop("mode", None)
+            elif note.kind == "start" or ("start" in standing and HELD_OFF.match(note.text)):
+                standing[note.kind] = note
+        return list(standing.values())
+
+    def sites(self, start: datetime, end: datetime) -> list[tuple[datetime, Site]]:
+        """The settings that were in force in the span, each with the time that it began."""
+        with self._open() as database:
+            rows = database.execute(
+                f"SELECT time_us, text FROM notes WHERE kind = 'settings' AND {_within(None, end)}"
+                " AND rowid >= (SELECT coalesce(max(rowid), 0) FROM notes"
+                " WHERE kind = 'settings' AND time_us <= ?) ORDER BY rowid",
+                [to_us(start)],
+            )
+            return [(from_us(time_us), decode_settings(text)) for time_us, text in rows]
+
+    def site_at(self, time: datetime) -> Site | None:
+        """None for a time before the journal kept settings."""
+        return next((site for _, site in self.sites(time, time + MICROSECOND)), None)
+
+    def pruned_until(self) -> datetime | None:
+        """The time of the latest row that the cap has taken."""
+        return next((note.time for note in self._timed(Note, "notes", "kind = 'pruned'")), None)
+
+    def expired_files(self) -> list[str]:
+        notes = self._timed(Note, "notes", "kind = 'audio' AND text GLOB '* expired'")
+        return [note.text.split()[0] for note in notes]
+
+    def files(
+        self, start: datetime | None = None, end: datetime | None = None, *, lost_too: bool = False
+    ) -> list[StoredFile]:
+        """Audio and pictures that overlap the span, and are still on the disk unless `lost_too`."""
         overlap = f"{_within(start, None, 'end_us')} AND {_within(None, end, 'start_us')}"
         with self._open() as database:
             rows = database.execute(f"SELECT * FROM clips WHERE {overlap} ORDER BY rowid")
-            return [clip for clip in map(clip_from_row, rows) if self.path_of(clip).exists()]
+            return [f for f in map(file_from_row, rows) if lost_too or self.path_of(f).exists()]
 
-    def path_of(self, clip: Clip) -> Path:
+    def clips(self, start: datetime | None = None, end: datetime | None = None) -> list[StoredFile]:
+        """The audio among `files`."""
+        return [file for file in self.files(start, end) if file.kind != "picture"]
+
+    def path_of(self, clip: StoredFile) -> Path:
         return self.settings.audio_folder / clip.file
 
     def last_time(self) -> datetime | None:
@@ -113,13 +172,13 @@ class Reader:
         except EarshotError:
             return None
 
-    def _entries(self, rowids: Sequence[int]) -> Iterator[Entry]:
+    def _entries(self, rowids: Sequence[int]) -> Iterator[StoredEvent]:
         for first in range(0, len(rowids), PAGE_ROWS):
             with self._open() as database:
                 page = list(self._page(database, rowids[first : first + PAGE_ROWS]))
             yield from page
 
-    def _page(self, database: sqlite3.Connection, rowids: Sequence[int]) -> Iterator[Entry]:
+    def _page(self, database: sqlite3.Connection, rowids: Sequence[int]) -> Iterator[StoredEvent]:
         """Less any that the cap has just taken."""
         done = defaultdict(list)
         for name, time_us, *rest in database.execute(
@@ -128,15 +187,20 @@ class Reader:
             rowids,
         ):
             done[name].append(Action(from_us(time_us), *rest))
-        for json, mark in database.execute(
-            "SELECT json, (SELECT genuine FROM marks WHERE event = name ORDER BY rowid DESC)"
-            f" FROM events WHERE rowid IN {_slots(rowids)} ORDER BY sitting, start_s, rowid",
+        for json, *mark in database.execute(
+            "SELECT json, marks.* FROM events LEFT JOIN marks"
+            " ON marks.rowid = (SELECT max(rowid) FROM marks WHERE event = name)"
+            f" WHERE events.rowid IN {_slots(rowids)} ORDER BY sitting, start_s, events.rowid",
             rowids,
         ):
-            entry = ENTRY.decode(json)
-            zones = zones_of(self._zones, entry.position_m, entry.floor)
-            verdict = None if mark is None else VERDICTS[mark]
-            yield replace(entry, zones=zones, outcomes=done[entry.name], mark=verdict)
+            event, marked = STORED_EVENT.decode(json), _mark(*mark) if mark[0] else None
+            yield replace(
+                event,
+                zones=zones_of(self._zones, event.position_m, event.floor),
+                outcomes=done[event.name],
+                mark=marked.verdict if marked else None,
+                marked=marked,
+            )
 
     def _timed(self, record: type[Timed], table: str, which: str) -> list[Timed]:
         with self._open() as database:
@@ -151,10 +215,16 @@ class Reader:
             yield database
 
 
-def clip_from_row(row: Sequence[Any]) -> Clip:
+def file_from_row(row: Sequence[Any]) -> StoredFile:
     file, kind, start_us, end_us, expires_us, clock, run, start_s, end_s, sha256, held = row
     start, end, expires = map(from_us, (start_us, end_us, expires_us))
-    return Clip(file, kind, start, end, expires, clock, run, start_s, end_s, sha256, bool(held))
+    return StoredFile(
+        file, kind, start, end, expires, clock, run, start_s, end_s, sha256, bool(held)
+    )
+
+
+def _mark(_: str, time_us: int, verdict: int, user: str, remark: str) -> Mark:
+    return Mark(from_us(time_us), VERDICTS[verdict], user, remark)
 
 
 def _slots(values: Collection[object]) -> str:

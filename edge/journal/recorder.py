@@ -1,16 +1,15 @@
-"""Audio worth keeping. A thread takes it from the tape to the disk."""
+"""Audio worth keeping. A thread takes it from the pre-roll buffer to the disk."""
 
 import math
 import threading
 from collections import deque
 from collections.abc import Callable
 from datetime import timedelta
-from typing import get_args
 
 from edge.errors import EarshotError
-from edge.journal.entries import AFTER_S, BEFORE_S, Clip, ClipKind, Clock, Note
-from edge.journal.take import Span, Take
-from edge.journal.tape import Tape
+from edge.journal.clip_writer import SUFFIXES, ClipWriter, Wanted
+from edge.journal.entries import AFTER_S, BEFORE_S, Clock, FileKind, Note, StoredFile
+from edge.journal.pre_roll import PreRollBuffer
 from edge.records import Event
 from edge.site.journal import Journal
 
@@ -28,18 +27,18 @@ class Recorder:
         self,
         settings: Journal,
         clock: Clock,
-        save: Callable[[Clip | Note], None],
+        save: Callable[[StoredFile | Note], None],
         *,
         run: str,
         rate_hz: int,
         channels: int,
     ) -> None:
         self._incidents, self._clock, self._rate_hz = settings.keep_incident_audio, clock, rate_hz
-        self.tape = Tape(SLACK_S + BEFORE_S * self._incidents, rate_hz, channels)
-        self._takes = {
-            kind: Take(kind, settings, clock, save, self.tape, run) for kind in get_args(ClipKind)
+        self.pre_roll = PreRollBuffer(SLACK_S + BEFORE_S * self._incidents, rate_hz, channels)
+        self._writers = {
+            kind: ClipWriter(kind, settings, clock, save, self.pre_roll, run) for kind in SUFFIXES
         }
-        self._requests: deque[tuple[ClipKind, Span]] = deque(maxlen=256)
+        self._requests: deque[tuple[FileKind, Wanted]] = deque(maxlen=256)
         self._day_stop = 0
         self._closing = False
         self._turn = threading.Lock()
@@ -52,54 +51,54 @@ class Recorder:
             start = round((alarm.start_s - BEFORE_S) * self._rate_hz)
             stop = math.ceil(((alarm.end_s or alarm.decided_s) + AFTER_S) * self._rate_hz)
             origin = alarm.time - timedelta(seconds=alarm.start_s)
-            self._ask("incident", Span(start, stop, origin, alarm.clock))
+            self._ask("incident", Wanted(start, stop, origin, alarm.clock))
 
     def keep_day(self, duration_s: float) -> None:
         """From the next block on. Any thread may ask."""
         if not 0 <= duration_s <= LONGEST_DAY_S:
             raise EarshotError(f"a recording may last {LONGEST_DAY_S // 3600} hours at most")
-        if duration_s and duration_s > (fits_s := self._takes["day"].room_s() / FLAC_SHARE):
+        if duration_s and duration_s > (fits_s := self._writers["day"].room_s() / FLAC_SHARE):
             raise EarshotError(
                 f"there is room for about {max(0, fits_s) / 3600:.1f} hours of audio; record for "
                 "less, free some of the disk, or raise `journal.audio_max_mib`"
             )
         with self._turn:
-            start = self.tape.written
+            start = self.pre_roll.written
             self._day_stop = start + round(duration_s * self._rate_hz)
             origin = self._clock.now() - timedelta(seconds=start / self._rate_hz)
-            self._ask("day", Span(start, self._day_stop, origin, self._clock.state))
+            self._ask("day", Wanted(start, self._day_stop, origin, self._clock.state))
 
     @property
     def day_left_s(self) -> float:
-        return max(0, self._day_stop - self.tape.written) / self._rate_hz
+        return max(0, self._day_stop - self.pre_roll.written) / self._rate_hz
 
     def is_cramped(self) -> bool:
-        return self._incidents and self._takes["incident"].room_s() < BEFORE_S + AFTER_S
+        return self._incidents and self._writers["incident"].room_s() < BEFORE_S + AFTER_S
 
     def close(self) -> None:
         self._closing = True
         self._wake.set()
         self._thread.join(5)
 
-    def _ask(self, kind: ClipKind, span: Span) -> None:
+    def _ask(self, kind: FileKind, span: Wanted) -> None:
         self._requests.append((kind, span))
         self._wake.set()
 
     def _work(self) -> None:
-        takes, heard, heard_at_s, closing = self._takes.values(), 0, 0.0, False
+        writers, heard, heard_at_s, closing = self._writers.values(), 0, 0.0, False
         while not closing:
-            self._wake.wait(WRITE_EVERY_S if any(take.rolling for take in takes) else None)
+            self._wake.wait(WRITE_EVERY_S if any(writer.rolling for writer in writers) else None)
             self._wake.clear()
             # Count first: a request that comes later cannot concern the frames before it.
-            closing, written = self._closing, self.tape.written
+            closing, written = self._closing, self.pre_roll.written
             while self._requests:
                 kind, span = self._requests.popleft()
-                self._takes[kind].cover(span)
+                self._writers[kind].cover(span)
             if written != heard:
                 heard, heard_at_s = written, self._clock.monotonic()
             stalled = self._clock.monotonic() - heard_at_s > STALL_S
-            for take in takes:
-                take.catch_up(heard, seal=closing or stalled)
+            for writer in writers:
+                writer.catch_up(heard, seal=closing or stalled)
             with self._turn:
-                if not (self._takes["day"].rolling or self._requests):  # it ended, or it failed
+                if not (self._writers["day"].rolling or self._requests):  # it ended, or it failed
                     self._day_stop = 0

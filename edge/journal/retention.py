@@ -1,4 +1,4 @@
-"""How much audio may be kept, and for how long."""
+"""How much audio and how many pictures may be kept, and for how long."""
 
 import math
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.durable import sha256_of, sync
-from edge.journal.entries import Clip, Clock, Note
+from edge.journal.entries import Clock, Note, StoredFile
 from edge.journal.schema import to_us
 from edge.journal.store import Store
 from edge.site.journal import Journal
@@ -76,7 +76,7 @@ class Expiry:
         return True
 
 
-def sealed(folder: Path, clip: Clip, length_s: float) -> Clip:
+def sealed(folder: Path, clip: StoredFile, length_s: float) -> StoredFile:
     """Synced first: after a power cut, a file unlike its hash would look tampered with."""
     for path in (folder / clip.file, folder):
         sync(path)
@@ -86,4 +86,8 @@ def sealed(folder: Path, clip: Clip, length_s: float) -> Clip:
 
 def _files(settings: Journal) -> list[Path]:
     folder = settings.audio_folder
-    return [*folder.glob("incident-*Z-*.wav"), *folder.glob("day-*Z-*.flac")]
+    return [
+        *folder.glob("incident-*Z-*.wav"),
+        *folder.glob("day-*Z-*.flac"),
+        *folder.glob("picture-*Z-*.jpg"),
+    ]

@@ -1,5 +1,6 @@
 """The journal's file, open for writing: records in, the cap kept, damage set aside."""
 
+import heapq
 import itertools
 import os
 import sqlite3
@@ -11,19 +12,31 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import astuple
 
-from edge.journal.entries import Action, Clip, Minute, Note
+from edge.journal.entries import Action, Minute, Note, StoredFile
 from edge.journal.schema import format_of, migrate, to_us
-from edge.records import Event
+from edge.records import NOTABLE, Event
 
-Record = Event | Minute | Note | Clip | tuple[str, Action]  # an action follows its event's name
+# An action follows the name of its event.
+Record = Event | Minute | Note | StoredFile | tuple[str, Action]
 
 LOG_PAGES = 256  # 1 MiB, beside the cap
 PRUNE_ROWS = 100
-# What the cap takes, each only when none of the kinds above it is left.
+_NOTABLE = f"label IN {tuple(sorted(NOTABLE))}"
+_ROUTINE_NOTE = "kind IN ('start', 'stop', 'fault', 'recovered', 'gap', 'clock', 'journal')"
+# What the cap takes: a table, which rows, and how fast they age. Everyday sounds age ten times as
+# fast, so that they cannot push out the rest. A group goes only when those above it are gone.
 EXPENDABLE = (
-    {"events": "NOT alarm", "minutes": "1", "notes": "kind NOT IN ('model', 'mode', 'audio')"},
-    {"notes": "1", "events": "json_extract(json, '$.test')"},
-    {"events": "1"},
+    [
+        ("events", f"NOT alarm AND NOT {_NOTABLE}", 10),
+        ("events", f"NOT alarm AND {_NOTABLE}", 1),
+        ("minutes", "1", 1),
+        ("notes", _ROUTINE_NOTE, 1),
+    ],
+    [
+        ("notes", "kind NOT IN ('settings', 'pruned')", 1),
+        ("events", "json_extract(json, '$.test')", 1),
+    ],
+    [("events", "1", 1)],
 )
 
 
@@ -33,6 +46,7 @@ class Store:
     def __init__(self, path: Path, run: str = "") -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
+        self._resume_at: dict[tuple[str, str], int] = {}
         self.database = database = sqlite3.connect(path, timeout=2)
         try:
             format_of(database)  # before anything changes the file
@@ -77,21 +91,34 @@ class Store:
             "SELECT (page_count - freelist_count) * page_size"
             " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         ).fetchone()
-        for kinds in EXPENDABLE if used_bytes > max_bytes else ():
-            oldest = sorted(
-                (time_us, table, rowid)
-                for table, which in kinds.items()
-                for time_us, rowid in execute(
-                    f"SELECT time_us, rowid FROM {table} WHERE {which} ORDER BY rowid LIMIT ?",
-                    [PRUNE_ROWS],
-                )
-            )
-            if oldest:
+        [(newest_us,)] = execute("SELECT coalesce(max(time_us), 0) FROM events")
+        for group in EXPENDABLE if used_bytes > max_bytes else ():
+            aged = [
+                ((newest_us - time_us) * pace, time_us, table, rowid)
+                for table, which, pace in group
+                for time_us, rowid in self._oldest(table, which)
+            ]
+            if oldest := heapq.nlargest(PRUNE_ROWS, aged):
                 with self.database:
-                    for _, table, rowid in oldest[:PRUNE_ROWS]:
+                    for *_, table, rowid in oldest:
                         execute(f"DELETE FROM {table} WHERE rowid = ?", [rowid])
+                    self._note_pruned(max(time_us for _, time_us, *_ in oldest))
                 return True
         return False
+
+    def _oldest(self, table: str, which: str) -> list[tuple[int, int]]:
+        """The search resumes where the last found its first, or it would read all that is kept."""
+        query = f"SELECT time_us, rowid FROM {table} WHERE rowid >= ? AND {which} ORDER BY rowid"
+        for first in (self._resume_at.get((table, which), 0), 0):
+            if rows := self.database.execute(f"{query} LIMIT {PRUNE_ROWS}", [first]).fetchall():
+                self._resume_at[table, which] = rows[0][1]
+                break
+        return rows
+
+    def _note_pruned(self, time_us: int) -> None:
+        update = "UPDATE notes SET time_us = max(time_us, ?) WHERE kind = 'pruned'"
+        if not self.database.execute(update, [time_us]).rowcount:
+            insert(self.database, "notes", time_us, "set", "pruned", "", 0)
 
     def close(self) -> None:
         # SQLite leaves a moved file's log under the old name. Its rows would be lost, and then
@@ -100,6 +127,10 @@ class Store:
             if not self.in_place():
                 self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self.database.close()
+
+    def _last_settings(self) -> tuple[str] | None:
+        query = "SELECT text FROM notes WHERE kind = 'settings' ORDER BY rowid DESC"
+        return self.database.execute(query).fetchone()
 
     def _insert(self, record: Record) -> None:
         match record:
@@ -120,9 +151,11 @@ class Store:
                 insert(self.database, "outcomes", name, *astuple(action))
             case Minute():
                 insert(self.database, "minutes", *astuple(record))
+            case Note(kind="settings") if self._last_settings() == (record.text,):
+                pass
             case Note():
                 insert(self.database, "notes", *astuple(record))
-            case Clip():
+            case StoredFile():
                 if not self.database.execute(  # an export may have held it meanwhile
                     "UPDATE clips SET end_us = ?, end_s = ?, sha256 = ? WHERE file = ?",
                     (to_us(record.end), record.end_s, record.sha256, record.file),

@@ -5,49 +5,56 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from edge.act.output import Outcome, Output
+from edge.act.output import Outcome, Output, Picture
 from edge.act.state import State
+from edge.errors import EarshotError
 from edge.journal.checkup import check_up
-from edge.journal.entries import Action, Clip, Clock, Note
-from edge.journal.incident import extend_hold
+from edge.journal.edits import extend_hold
+from edge.journal.entries import Action, Clock, Note, StoredFile
 from edge.journal.minutes import MinuteMeter
+from edge.journal.pictures import keep_picture
 from edge.journal.reader import Reader
 from edge.journal.recorder import Recorder
 from edge.journal.retention import NO_ROOM, Expiry
 from edge.journal.schema import is_damage
+from edge.journal.settings import encode_settings
 from edge.journal.store import Record, Store, set_aside
 from edge.records import Event
 from edge.site import Site
-from edge.site.journal import Journal
 
 BATCH_S = 30.0  # the most that a power cut costs of routine rows
 RETRY_S = 2.0
 HUNG_S = 30.0
 QUEUE_ROWS = 2000  # of alarms, and again of the rest, while the disk will not take them
+QUEUE_PICTURES = 8
+RESTATE_S = 86_400.0
 
 log = logging.getLogger(__name__)
 
 
 class JournalWriter(Output):
-    """Only the audio thread may fill `tape`."""
+    """Only the audio thread may fill `pre_roll`."""
 
     name = "journal"
 
-    def __init__(
-        self, settings: Journal, clock: Clock, *, run: str, rate_hz: int, channels: int
-    ) -> None:
-        self._settings, self._clock, self._run = settings, clock, run
+    def __init__(self, site: Site, clock: Clock, *, run: str, rate_hz: int, channels: int) -> None:
+        self._reader = Reader(site)
+        self._settings = settings = self._reader.settings
+        self._site, self._clock, self._run = site, clock, run
+        self._state, self._restated_s = State(), clock.monotonic()
+        self._pictures: deque[tuple[Picture, Event, datetime]] = deque()
         self._alarms: deque[Record] = deque()
         self._routine: deque[Record] = deque()
-        self._alarm_ids: deque[int] = deque(maxlen=64)
+        self._recent_alarms: deque[Event] = deque(maxlen=256)
         self._meter = MinuteMeter(clock, lambda minute: self._put(self._routine, minute))
         self._expiry = Expiry(settings, clock, run)
         self._recorder = Recorder(
             settings, clock, self._put_now, run=run, rate_hz=rate_hz, channels=channels
         )
-        self.tape = self._recorder.tape  # its ring is for the pipeline to fill
+        self.pre_roll = self._recorder.pre_roll  # its ring is for the pipeline to fill
+        self.tape = self.pre_roll
         self.levels = self._meter.add
         self._cramped = False
         self._store: Store | None = None
@@ -61,6 +68,7 @@ class JournalWriter(Output):
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
 
     def start(self) -> None:
+        self._restate()
         self._thread.start()
 
     def wants(self, event: Event, state: State) -> bool:
@@ -68,7 +76,7 @@ class JournalWriter(Output):
 
     def publish(self, event: Event) -> None:
         if event.alarm:
-            self._alarm_ids.append(event.id)
+            self._recent_alarms.append(event)
             self._put(self._alarms, event)
             self._recorder.keep_incident(event)
         else:
@@ -76,8 +84,24 @@ class JournalWriter(Output):
 
     def report(self, outcome: Outcome) -> None:
         action = Action(self._clock.now(), outcome.output, outcome.action)
-        queue = self._alarms if outcome.event_id in self._alarm_ids else self._routine
-        self._put(queue, (f"{self._run}-{outcome.event_id}", action))
+        alarm = self._alarm(outcome.event_id)
+        name = alarm.name if alarm else f"{self._run}-{outcome.event_id}"
+        self._put(self._alarms if alarm else self._routine, (name, action))
+
+    def attach(self, picture: Picture) -> None:
+        if self._settings.keep_pictures and (alarm := self._alarm(picture.event_id)):
+            if len(self._pictures) < QUEUE_PICTURES:
+                self._pictures.append((picture, alarm, self._clock.now()))
+            else:
+                self.dropped += 1
+            self._wake.set()
+
+    def update(self, state: State) -> None:
+        self._state = state
+        if self._site.boxes:
+            self._meter.tick()
+        if self._clock.monotonic() - self._restated_s > RESTATE_S:
+            self._restate()
 
     def note(self, kind: str, text: str, lost_s: float = 0.0) -> None:
         self._put(self._routine, Note(self._clock.now(), self._clock.state, kind, text, lost_s))
@@ -112,6 +136,9 @@ class JournalWriter(Output):
         self._wake.set()
         self._thread.join(5)
 
+    def _alarm(self, event_id: int) -> Event | None:
+        return next((alarm for alarm in self._recent_alarms.copy() if alarm.id == event_id), None)
+
     def _put(self, queue: deque[Record], record: Record) -> None:
         if len(queue) < QUEUE_ROWS:
             queue.append(record)
@@ -122,7 +149,7 @@ class JournalWriter(Output):
 
     def _put_now(self, record: Record) -> None:
         # Audio with no row would be in no export, so chatter must not crowd that out either.
-        self._put(self._alarms if isinstance(record, Clip) else self._routine, record)
+        self._put(self._alarms if isinstance(record, StoredFile) else self._routine, record)
         self._wake.set()
 
     def _work(self) -> None:
@@ -144,6 +171,7 @@ class JournalWriter(Output):
         try:
             store = self._open()
             self._drain(store)
+            self._keep_pictures()
             if self._expiry.apply(store):
                 self._cramped = self._recorder.is_cramped()
             while store.prune(self._settings.max_mib << 20):
@@ -164,6 +192,7 @@ class JournalWriter(Output):
     def _open(self) -> Store:
         if self._damage or (self._store and not self._store.in_place()):
             self._let_go()
+            self._restate()
         if self._damage:
             aside = set_aside(self._settings.path)
             text = f"the journal was damaged ({self._damage}); it is kept as {aside.name}"
@@ -176,14 +205,33 @@ class JournalWriter(Output):
             self._checker.start()
         return self._store
 
+    def _restate(self) -> None:
+        """What still holds, for a new file, and so that the cap never takes its only mention."""
+        self._restated_s = self._clock.monotonic()
+        settings = Note(
+            self._clock.now(), self._clock.state, "settings", encode_settings(self._site)
+        )
+        self._put(self._alarms, settings)  # so that no alarm is on the disk without them
+        for fault in self._state.faults:
+            self.note("fault", fault)
+
+    def _keep_pictures(self) -> None:
+        while self._pictures:
+            picture, alarm, taken = self._pictures.popleft()
+            try:
+                self._put_now(file := keep_picture(self._settings, picture, alarm, taken))
+                self.note("audio", f"kept {file.file}, SHA-256 {file.sha256}")
+            except (EarshotError, OSError) as error:
+                self.note("audio", f"the picture of {alarm.name} was not kept: {error}")
+
     def _drain(self, store: Store) -> None:
         for queue in (self._alarms, self._routine):
             store.write(records := list(queue.copy()))
             for _ in records:
                 queue.popleft()
             for record in records:
-                if isinstance(record, Clip):
-                    extend_hold(Reader(Site(journal=self._settings)), record)
+                if isinstance(record, StoredFile):
+                    extend_hold(self._reader, record)
         if lost := self.dropped - self._losses_noted:
             self._losses_noted += lost
             self.note("journal", f"{lost} rows were lost while the journal could not be written")

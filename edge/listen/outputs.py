@@ -53,7 +53,7 @@ class Outputs:
         self.journal = None
         if site.journal:
             self.journal = JournalWriter(
-                site.journal, clock, run=self.run, rate_hz=rate_hz, channels=channels
+                site, clock, run=self.run, rate_hz=rate_hz, channels=channels
             )
             self.all.append(self.journal)
         self._monotonic = clock.monotonic

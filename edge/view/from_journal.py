@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from edge.errors import EarshotError
-from edge.journal.entries import Entry
+from edge.journal.entries import StoredEvent
 from edge.journal.reader import Reader
 from edge.records import Event
 from edge.site import Site
@@ -62,7 +62,7 @@ def _offsets(site: Site, start: datetime, times_s: list[float]) -> list[tuple[fl
 
 
 def _describe(site: Site, form: str, entry: Event, at_s: float) -> Item:
-    assert isinstance(entry, Entry)
+    assert isinstance(entry, StoredEvent)
     time = site.local(entry.time)
     remarks = [f"{done.output}: {done.action}" for done in entry.outcomes]
     remarks += [f"marked {entry.mark}" * bool(entry.mark), f"event {entry.name}" * entry.alarm]

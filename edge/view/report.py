@@ -7,7 +7,7 @@ import tomlkit
 from msgspec.structs import replace
 
 from edge import __version__
-from edge.journal.evidence import public_settings
+from edge.journal.settings import public_settings
 from edge.view.dossier import MOST_EVENTS, MOST_LINES, MOST_THREATS, Dossier
 from edge.view.pages import render
 from edge.view.scene import Banner, Item, counted, plan_of

@@ -8,7 +8,7 @@ import soundfile
 
 from edge.durable import sha256_of
 from edge.errors import EarshotError
-from edge.journal.entries import Clip
+from edge.journal.entries import StoredFile
 from edge.journal.reader import Reader
 from edge.recognise.loudness import decibels
 from edge.records import Event, Samples
@@ -20,7 +20,7 @@ from edge.view.trace import MOST_VALUES, Trace
 def add_stored_audio(dossier: Dossier, reader: Reader, start: datetime, end: datetime) -> None:
     """Reads all of each incident, and those files of an ordinary day that hold a threat."""
     threats = [kept.event for kept in dossier.threats()]
-    chains: list[list[Clip]] = []  # unbroken runs of files: a threat may straddle two
+    chains: list[list[StoredFile]] = []  # unbroken runs of files: a threat may straddle two
     for clip in sorted(reader.clips(start, end), key=lambda c: (c.kind, c.run, c.start_s)):
         near = _between(threats, clip.run, clip.start_s - AFTER_S, clip.end_s + BEFORE_S)
         if (near or clip.kind == "incident") and _is_intact(dossier, reader, clip):
@@ -44,7 +44,7 @@ def _between(events: list[Event], run: str, from_s: float, to_s: float) -> list[
     return [e for e in events if e.name == f"{run}-{e.id}" and from_s <= e.start_s < to_s]
 
 
-def _is_intact(dossier: Dossier, reader: Reader, clip: Clip) -> bool:
+def _is_intact(dossier: Dossier, reader: Reader, clip: StoredFile) -> bool:
     if clip.kind == "day" and not (clip.sha256 and clip.end_s > clip.start_s):
         dossier.caveats.append(f"{clip.file} is not finished, so it is left out.")
         return False
@@ -58,7 +58,7 @@ def _is_intact(dossier: Dossier, reader: Reader, clip: Clip) -> bool:
 
 
 def _follow(
-    dossier: Dossier, reader: Reader, chain: list[Clip], waiting: list[Event], page_s: float
+    dossier: Dossier, reader: Reader, chain: list[StoredFile], waiting: list[Event], page_s: float
 ) -> Trace:
     """`page_s` is where the chain begins on the report's time axis."""
     form, from_s = soundfile.info(reader.path_of(chain[0])), chain[0].start_s
@@ -75,7 +75,7 @@ def _follow(
     return trace
 
 
-def _eighths(reader: Reader, chain: list[Clip], rate_hz: int) -> Iterator[Samples]:
+def _eighths(reader: Reader, chain: list[StoredFile], rate_hz: int) -> Iterator[Samples]:
     for clip in chain:
         path = reader.path_of(clip)
         yield from soundfile.blocks(path, rate_hz // 8, dtype="float32", always_2d=True)

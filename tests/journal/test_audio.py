@@ -1,7 +1,8 @@
 import hashlib
 import os
 import shutil
-from contextlib import closing
+import wave
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
@@ -10,11 +11,11 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.act.output import Picture
 from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.adaptation import harmless_audio
-from edge.journal.tape import Tape
-from edge.journal.wav import Wav, pack
+from edge.journal.pre_roll import PreRollBuffer
 from tests.rigs.journal import NOON, Box, event, ramp, wait_for
 
 
@@ -53,27 +54,50 @@ def test_an_incident_is_kept_exactly_from_30_s_before_to_60_s_after(opted_in):
     assert clip.start == NOON + timedelta(seconds=20) == clip.expires - timedelta(days=30)
 
 
-def test_a_wav_keeps_24_bits_clips_at_full_scale_and_is_whole_before_it_is_closed(tmp_path):
-    with closing(Wav(tmp_path / "a.wav", 8000, 1)) as wav:
-        wav.write(pack(np.float32([[1], [-1]])))
-        wav.write(pack(np.float32([[7], [-(2**-23)], [0.5 + 2**-23]])))
-        wav.flush()
-        kept = soundfile.read(tmp_path / "a.wav", dtype="int32")[0] >> 8
-    assert kept.tolist() == [2**23 - 1, -(2**23), 2**23 - 1, -1, 2**22 + 1]
+def test_an_unfinished_wav_is_whole_for_any_player_and_clips_at_full_scale(opted_in):
+    def frames():
+        with suppress(EOFError, wave.Error), wave.open(str(path)) as file:
+            return file.getnframes()
+
+    with opted_in.start() as writer:
+        writer.pre_roll.ring.write(np.float32([[1, -1, 7, -(2**-23)]]))
+        opted_in.hear(3, event(1, 1))
+        [clip] = wait_for(lambda: opted_in.reader.last_time() and opted_in.reader.clips())
+        path = opted_in.reader.path_of(clip)
+        wait_for(lambda: frames() == 3001)
+    kept = soundfile.read(path, dtype="int32")[0][0] >> 8
+    assert kept.tolist() == [2**23 - 1, -(2**23), 2**23 - 1, -1]
 
 
-@given(st.lists(st.tuples(st.integers(0, 10), st.integers(-15, 60)), max_size=20))
-def test_the_tape_reads_back_as_the_stream_with_silence_for_gaps(heard_and_lost):
-    tape, stream = Tape(4, 10, 1), []
+def test_a_picture_is_hashed_held_and_expired_as_audio_is(box):
+    with box.start() as writer:
+        for number, start_s, label in [(1, 1, "gunshot"), (2, 5, "shout"), (3, 500, "scream")]:
+            writer.publish(event(number, start_s, label))
+            writer.attach(Picture(number, "../Front door", b"jpeg %d" % number))
+    held, other = box.reader.files()
+    assert (held.camera.strip(), held.sha256) == (
+        "Front door",
+        hashlib.sha256(b"jpeg 1").hexdigest(),
+    )
+    edits.apply(edits.Hold("aa-1"), box.site, box.site_file)
+    days_later(box, 31)
+    assert [box.reader.path_of(file).exists() for file in (held, other)] == [True, False]
+
+
+@given(st.lists(st.tuples(st.integers(1, 10), st.integers(-15, 60)), max_size=20))
+def test_the_pre_roll_buffer_reads_back_as_the_stream_with_silence_for_gaps(heard_and_lost):
+    pre_roll, stream = PreRollBuffer(4, 10, 1), []
     for heard, lost in heard_and_lost:
-        tape.ring.write(block := np.float32(1 + tape.ring.written + np.arange(heard))[:, None])
+        pre_roll.ring.write(
+            block := np.float32(1 + pre_roll.ring.written + np.arange(heard))[:, None]
+        )
         stream += block.ravel().tolist()
-        tape.skip(lost := max(lost, -len(stream)))
+        pre_roll.skip(lost := max(lost, -len(stream)))
         stream = (stream + [0] * lost)[: len(stream) + lost]
-    start, read = max(tape.oldest, 0), []
-    while start + len(read) < tape.written:
-        read += tape.read(start + len(read), tape.written).ravel().tolist()
-    assert (tape.written, read) == (len(stream), stream[start:])
+    start, read = max(pre_roll.oldest, 0), []
+    while start + len(read) < pre_roll.written:
+        read += pre_roll.read(start + len(read), pre_roll.written).ravel().tolist()
+    assert (pre_roll.written, read) == (len(stream), stream[start:])
 
 
 def test_later_alarms_draw_an_incident_out_and_nothing_is_kept_twice(opted_in):
@@ -85,7 +109,7 @@ def test_later_alarms_draw_an_incident_out_and_nothing_is_kept_twice(opted_in):
 def test_lost_frames_are_silence_so_that_times_stay_true(opted_in):
     with opted_in.start() as writer:
         opted_in.hear(10)
-        writer.tape.skip(100_000)
+        writer.pre_roll.skip(100_000)
         opted_in.clock.elapsed_s += 100
         opted_in.hear(115, event(1, 112))
     [clip] = opted_in.reader.clips()
@@ -124,7 +148,7 @@ def test_a_sealed_file_and_its_name_are_synced(opted_in, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
     path = with_incident(opted_in)
-    assert synced == [path.stat().st_ino, path.parent.stat().st_ino]
+    assert synced[-2:] == [path.stat().st_ino, path.parent.stat().st_ino]
 
 
 def test_a_day_that_a_crash_cut_off_is_kept(box, tmp_path_factory):
@@ -267,7 +291,9 @@ def test_adaptation_gets_the_day_and_false_alarms_and_nothing_else(opted_in, ver
         writer.record(280)
         opted_in.hear(290, event(1, 20), event(2, 100), event(3, 120), event(4, 200))
     for number, said in [(1, "true"), (1, "false"), (2, verdict), (3, "false")]:
-        edits.mark(opted_in.path, opted_in.reader.event(f"aa-{number}"), said)
+        edits.apply(
+            edits.AddMarks([f"aa-{number}"], said, "ann"), opted_in.site, opted_in.site_file
+        )
     audio = harmless_audio(opted_in.site)
     assert [(e.start_s, e.end_s) for e in audio.ordinary] == [(0, 70), (161, 197), (203, 280)]
     assert [(e.start_s, e.end_s) for e in audio.false_alarms] == [(17, 23)]

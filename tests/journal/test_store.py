@@ -3,8 +3,10 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
+from msgspec.structs import asdict
 
 from edge.errors import EarshotError
 from edge.journal import edits
@@ -12,6 +14,7 @@ from edge.journal.connections import reading
 from edge.journal.entries import Minute, Note
 from edge.journal.schema import MIGRATIONS, migrate
 from edge.journal.store import Store
+from edge.records import Event
 from tests.rigs.journal import NOON, Box, event, wait_for
 
 NEXT = "ALTER TABLE events ADD COLUMN floor INTEGER DEFAULT 3"
@@ -124,3 +127,23 @@ def test_events_stay_in_order_when_a_run_has_to_open_the_file_again(box):
         with closing(Store(box.path, run)) as store:
             store.write([event(number, start_s, run=run)])
     assert box.names() == ["bb-1", "aa-1", "aa-2"]
+
+
+def test_chatter_cannot_push_out_faults_minutes_or_unsure_threats(box):
+    with closing(Store(box.path)) as store:
+        store.write([Note(NOON, "set", "fault", "muffled"), Minute(NOON, "set", 60)])
+        store.write([event(1, 1, "scream", alarm=False)])
+        for hour in range(8):
+            store.write(event(n, 6 * n, "stamp") for n in range(600 * hour + 2, 600 * hour + 602))
+            while store.prune(2**20):
+                pass
+    kept = box.names()
+    assert (kept[0], kept[-1], "aa-2" in kept) == ("aa-1", "aa-4801", False)
+    assert (box.notes(), len(box.reader.minutes())) == ("muffled", 1)
+    assert box.reader.pruned_until() == box.reader.event(kept[1]).time - timedelta(seconds=6)
+
+
+def test_every_field_of_an_event_is_kept(box):
+    alarm = event(1, 1, confirmed=True, beyond_doubt=True, heard_by=["north"], region_m=[(1, 2)])
+    [stored] = box.write(alarm).reader.events()
+    assert {key: getattr(stored, key) for key in Event.__struct_fields__} == asdict(alarm)

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 
 from edge.act.output import Outcome
+from edge.act.state import State
 from edge.errors import EarshotError
 from edge.journal import writer as writer_module
 from edge.records import Levels
@@ -198,3 +199,30 @@ def test_the_cap_takes_the_oldest_routine_rows_and_leaves_alarms_and_pushes(tmp_
     assert len(box.names(alarms_only=True)) == 60
     stamps = box.names(labels=["stamp"])
     assert ("aa-2" in stamps, stamps[-1], "head office" in box.notes()) == (False, "aa-5999", True)
+
+
+def test_settings_are_noted_when_they_change_and_without_logins(tmp_path):
+    camera = '[[camera]]\nhost = "127.0.0.1"\nusername = "the-login"\nheading_deg = %d'
+    for day, heading_deg in enumerate([10, 10, 20]):
+        with (box := Box(tmp_path, camera % heading_deg)).start(f"r{day}", NOON + timedelta(day)):
+            pass
+    noted = box.reader.sites(NOON + timedelta(1.5), NOON + timedelta(9))
+    found = [((time - NOON).days, site.cameras[0].heading_deg) for time, site in noted]
+    assert found == [(0, 10), (2, 20)]
+    assert b"the-login" not in box.path.read_bytes()
+
+
+def test_a_new_file_is_told_the_settings_and_the_faults_that_stand(box):
+    with box.start() as writer:
+        writer.update(State(faults=["unplugged"]))
+        wait_for(box.reader.last_time)
+        box.path.unlink()
+    assert (box.notes(), box.reader.site_at(NOON).zones) == ("unplugged", box.site.zones)
+
+
+def test_a_hub_writes_minutes_that_say_that_it_ran(tmp_path):
+    hub = Box(tmp_path, '[mqtt]\n[[box]]\nname = "north"\nposition_m = [1, 1, 2]')
+    with hub.start() as writer:
+        for hub.clock.elapsed_s in range(0, 130, 10):
+            writer.update(State())
+    assert sum(minute.heard_s for minute in hub.reader.minutes()) == 120

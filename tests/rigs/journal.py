@@ -78,9 +78,7 @@ class Box:
 
     def start(self, run="aa", began=NOON, clock="set"):
         self.clock = Clock(began, clock)
-        self.writer = JournalWriter(
-            self.site.journal, self.clock, run=run, rate_hz=RATE_HZ, channels=4
-        )
+        self.writer = JournalWriter(self.site, self.clock, run=run, rate_hz=RATE_HZ, channels=4)
         self.writer.start()
         return self
 
@@ -101,12 +99,12 @@ class Box:
         recorder = self.writer._recorder
         for second in range(self.clock.elapsed_s, until_s):
             self.clock.elapsed_s += 1
-            self.writer.tape.ring.write(ramp(second, second + 1))
+            self.writer.pre_roll.ring.write(ramp(second, second + 1))
             for each in events:
                 if int(each.start_s) == second:
                     self.writer.publish(each)
             recorder._wake.set()
-            wait_for(lambda: not recorder._requests and not any(map(_behind, _takes(recorder))))
+            wait_for(lambda: not recorder._requests and not any(map(_behind, _writers(recorder))))
 
     def names(self, **search):
         return [entry.name for entry in self.reader.events(**search)]
@@ -115,9 +113,9 @@ class Box:
         return "\n".join(note.text for note in self.reader.notes())
 
 
-def _takes(recorder):
-    return recorder._takes.values()
+def _writers(recorder):
+    return recorder._writers.values()
 
 
-def _behind(take):
-    return take._at < min(take._stop, take.tape.written - 2 * RATE_HZ)
+def _behind(writer):
+    return writer._at < min(writer._stop, writer.pre_roll.written - 2 * RATE_HZ)

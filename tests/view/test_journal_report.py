@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from edge.cli import main
 from edge.durable import sha256_of
-from edge.journal.entries import Action, Clip, Minute, Note
+from edge.journal.entries import Action, Minute, Note, StoredFile
 from edge.journal.store import Store
 from edge.records import Event
 from edge.simulate.sensor import SimulatedSensor
@@ -64,7 +64,10 @@ def store_audio(box):
         from_s, to_s = SHOT_S - 2.5 + 3 * half, SHOT_S + 0.5 + 3 * half
         times = {"start": at(from_s), "end": at(to_s), "expires": at(1e9), "clock": "set"}
         place = {"run": "run", "start_s": from_s, "end_s": to_s}
-        write(box, [Clip(file=path.name, kind="incident", sha256=sha256_of(path), **times | place)])
+        write(
+            box,
+            [StoredFile(file=path.name, kind="incident", sha256=sha256_of(path), **times | place)],
+        )
     return paths
 
 
@@ -114,7 +117,9 @@ def test_audio_that_was_altered_is_left_out(page, box):
 def test_a_days_file_that_is_still_being_written_is_left_out_in_plain_words(page, box):
     (folder := load_site(box).journal.audio_folder).mkdir()
     (folder / "open.flac").write_bytes(b"fLaC")
-    write(box, [Clip("open.flac", "day", at(2300), at(2600), at(1e9), "set", "run", 2300, 2600)])
+    write(
+        box, [StoredFile("open.flac", "day", at(2300), at(2600), at(1e9), "set", "run", 2300, 2600)]
+    )
     open_report(page, box)
     expect(page.locator(".caveats")).to_contain_text("open.flac is not finished")
 

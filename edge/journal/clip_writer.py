@@ -1,28 +1,34 @@
-"""One kind of recording, on its way from the tape into files."""
+"""One kind of recording, on its way from the pre-roll buffer into files."""
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+import soundfile
+
+from edge.durable import sync
 from edge.errors import EarshotError
-from edge.journal.entries import AFTER_S, BEFORE_S, Clip, ClipKind, Clock, Note
+from edge.journal.entries import AFTER_S, BEFORE_S, Clock, FileKind, Note, StoredFile
+from edge.journal.pre_roll import PreRollBuffer
 from edge.journal.retention import NAME_TIME, NO_ROOM, room_bytes, sealed
-from edge.journal.tape import Tape
-from edge.journal.wav import SAMPLE_BYTES, Wav, pack
 from edge.site.journal import Journal
 
 FILE_S = 300
+SAMPLE_BYTES = 3
 # A WAV file that a power cut ends is still good. FLAC is half the size.
-SUFFIXES = {"incident": "wav", "day": "flac"}
+SUFFIXES: dict[FileKind, str] = {"incident": "wav", "day": "flac"}
 LEFT_FOR_INCIDENTS_S = {"incident": 0, "day": 900}
 
 log = logging.getLogger(__name__)
 
 
-class Span(NamedTuple):
+class Wanted(NamedTuple):
+    """A stretch of the stream to keep."""
+
     start: int  # in frames
     stop: int
     origin: datetime  # the time of frame 0
@@ -30,16 +36,16 @@ class Span(NamedTuple):
 
 
 @dataclass
-class Take:
-    kind: ClipKind
+class ClipWriter:
+    kind: FileKind
     settings: Journal
     clock: Clock
-    save: Callable[[Clip | Note], None]
-    tape: Tape
+    save: Callable[[StoredFile | Note], None]
+    pre_roll: PreRollBuffer
     run: str
 
     def __post_init__(self) -> None:
-        self._rate_hz = self.tape.rate_hz
+        self._rate_hz = self.pre_roll.rate_hz
         self._at = self._stop = self._quiet_until = 0
         self._file: Any = None
 
@@ -47,17 +53,17 @@ class Take:
     def rolling(self) -> bool:
         return self._at < self._stop
 
-    def cover(self, span: Span) -> None:
+    def cover(self, span: Wanted) -> None:
         """A later alarm draws its incident out; a later day's length replaces the earlier."""
         if span.start > self._stop or not self.rolling:
-            self.catch_up(min(self._stop, self.tape.written), seal=True)
-            self._at = max(span.start, self._at, self.tape.oldest)
+            self.catch_up(min(self._stop, self.pre_roll.written), seal=True)
+            self._at = max(span.start, self._at, self.pre_roll.oldest)
         self._stop = max(span.stop, self._stop) if self.kind == "incident" else span.stop
         self._span = span
 
     def room_s(self) -> float:
         """For plain samples."""
-        second_bytes = self._rate_hz * self.tape.channels * SAMPLE_BYTES
+        second_bytes = self._rate_hz * self.pre_roll.channels * SAMPLE_BYTES
         spared_s = LEFT_FOR_INCIDENTS_S[self.kind] * self.settings.keep_incident_audio
         return room_bytes(self.settings) / second_bytes - spared_s
 
@@ -73,7 +79,7 @@ class Take:
             if self._file and (seal or not self.rolling):
                 self._seal()
             elif self._file and self.kind == "incident":
-                self._file.flush()
+                self._sync()
         except Exception as error:  # of many kinds: soundfile only asserts that a write was whole
             if self._at >= self._quiet_until:  # each report of an alarm tries again
                 self._note(f"{self.kind} audio was cut short: {str(error) or 'the disk is full'}")
@@ -84,34 +90,29 @@ class Take:
                     self._seal()
 
     def _copy(self, stop: int) -> None:
-        block = self.tape.read(self._at, stop)
-        copy = block.copy() if self.kind == "day" else pack(block)
-        if self._at < self.tape.oldest:  # asked afterwards, since the tape runs on during the read
-            resume = min(self._stop, self.tape.oldest + self._rate_hz)
+        block = self.pre_roll.read(self._at, stop).copy()
+        if self._at < self.pre_roll.oldest:  # asked afterwards: the ring fills during the read
+            resume = min(self._stop, self.pre_roll.oldest + self._rate_hz)
             self._note(f"{(resume - self._at) / self._rate_hz:.0f} s of audio were not recorded")
             if self._file:
                 self._seal()
             self._at = resume
             return
         self._file = self._file or self._open()
-        self._file.write(copy)
+        self._file.write(block)
         self._at += len(block)
         if self._file.frames >= FILE_S * self._rate_hz:
             self._seal()
 
     def _open(self) -> Any:
-        import soundfile
-
         start_s = self._at / self._rate_hz
         start = self._span.origin + timedelta(seconds=start_s)
         name = f"{self.kind}-{start:{NAME_TIME}}-{self.run}-{self._at}.{SUFFIXES[self.kind]}"
         path = self.settings.audio_folder / name
         path.touch(exist_ok=False)  # libsndfile would not say why it could not
-        form = self._rate_hz, self.tape.channels
-        flac = self.kind == "day"
-        file = soundfile.SoundFile(path, "w", *form, "PCM_24") if flac else Wav(path, *form)
+        file = soundfile.SoundFile(path, "w", self._rate_hz, self.pre_roll.channels, "PCM_24")
         length_s = min(FILE_S, self._stop / self._rate_hz - start_s)
-        self._clip = Clip(
+        self._clip = StoredFile(
             file=name,
             kind=self.kind,
             start=start,
@@ -124,6 +125,14 @@ class Take:
         )
         self.save(self._clip)
         return file
+
+    def _sync(self) -> None:
+        """Only closing puts the length in the header, without which players find no sound."""
+        path = self.settings.audio_folder / self._clip.file
+        self._file.close()
+        sync(path)
+        self._file = soundfile.SoundFile(path, "r+")
+        self._file.seek(0, os.SEEK_END)
 
     def _seal(self) -> None:
         file, self._file, clip = self._file, None, self._clip
