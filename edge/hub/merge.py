@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge.decide.confirmation import Confirmation
 from edge.geometry import SOUND_SPEED_M_S
-from edge.hub.crossing import cross
+from edge.hub.crossing import MOST_RAYS, cross
 from edge.hub.hearing import Hearing, located
 from edge.records import NOTABLE, Event
 from edge.site import Site
@@ -21,6 +21,8 @@ VOICE_ONSET_S = 0.5  # a voice swells, so a far box notices it later
 VOICES = frozenset({"scream", "shout", "speech"})
 OTHER_LABEL_S = 0.03  # the cost of a different label, as an error in time
 WAIT_S = 2.0  # for other boxes' word, after the last
+CROWD_S = 0.25  # further boxes that only agree are taken in together, this much later
+SIDE_BY_SIDE_M = 8.0  # sound takes too little time between these to confuse a burst's shots
 LONGEST_S = 120.0  # that an event stays open, if a box never ends it
 MOST_OPEN = 200
 NEAR_S = 60.0  # no doubt makes one sound of two that are further apart
@@ -34,7 +36,7 @@ class Group:
     test: bool
     hearings: dict[str, Hearing] = field(default_factory=dict)
     heard_s: float = 0.0  # when the last word of it came
-    changed: bool = False
+    due_s: float | None = None  # when `event` is to be brought up to date
     event: Event | None = None
 
 
@@ -68,14 +70,15 @@ class Merge:
     def updates(self, now_s: float) -> list[Event]:
         events, still_open = [], []
         for index, group in enumerate(self._open):
-            if group.changed:
-                before, group.changed = group.event, False
+            ends_s = [hearing.event.end_s for hearing in group.hearings.values()]
+            over = now_s - group.heard_s > (LONGEST_S if None in ends_s else WAIT_S)
+            over |= index < len(self._open) - MOST_OPEN
+            if group.due_s is not None and (over or group.due_s <= now_s):
+                before, group.due_s = group.event, None
                 group.event = self._describe(group)
                 if not before or _gist(before) != _gist(group.event):
                     events.append(group.event)
-            ends_s = [hearing.event.end_s for hearing in group.hearings.values()]
-            over = now_s - group.heard_s > (LONGEST_S if None in ends_s else WAIT_S)
-            if group.event and (over or index < len(self._open) - MOST_OPEN):
+            if over and group.event:
                 end_s = max(end_s or group.event.decided_s for end_s in ends_s)
                 events.append(replace(group.event, end_s=end_s))
             else:
@@ -102,7 +105,12 @@ class Merge:
         """Returns the box's earlier hearing, whose place this one takes."""
         earlier = group.hearings.get(hearing.box.name)
         group.hearings[hearing.box.name] = hearing
-        group.heard_s, group.changed = now_s, True
+        group.heard_s, event, told = now_s, hearing.event, group.event
+        graver = not told or _gravity(event) > _gravity(told) or event.confirmed > told.confirmed
+        if graver or len(group.hearings) <= MOST_RAYS:
+            group.due_s = now_s
+        elif group.due_s is None:
+            group.due_s = now_s + CROWD_S
         return earlier
 
     def _describe(self, group: Group) -> Event:
@@ -174,7 +182,8 @@ def _misfit_s(one: Hearing, other: Hearing) -> float:
         return math.inf
     # Shots of a burst follow faster than sound crosses a hall, but their place gives the lag.
     rays = [h.ray for h in (one, other) if h.ray] if labels == {"gunshot"} else []
-    if one.shares_room(other) and (crossing := cross(rays, one.room)):
+    across = one.shares_room(other) and _apart_m(one.box, other.box) > SIDE_BY_SIDE_M
+    if across and (crossing := cross(rays, one.room)):
         near_m, far_m = (math.dist(crossing.point_m, h.box.position_m) for h in (other, one))
         lag_s -= (far_m - near_m) / SOUND_SPEED_M_S
         blur_s = 2 * crossing.error_m / SOUND_SPEED_M_S + one.doubt_s + other.doubt_s

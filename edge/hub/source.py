@@ -109,7 +109,8 @@ class Boxes(Source):
         if reason.is_failure:
             self._problem = advice(reason)
         else:
-            self._client.subscribe([(f"{topic}/+", 1) for topic in self._watches])
+            # QoS 1 would save nothing in a clean session, and a burst would wait on its receipts.
+            self._client.subscribe([(f"{topic}/+", 0) for topic in self._watches])
 
     def _down(self, error: BaseException | None) -> None:
         self._problem = advice(error) if error else self._problem or "the connection was lost"

@@ -1,9 +1,7 @@
 """A real hub and real boxes' listeners, through Mosquitto with the shipped access list."""
 
-import subprocess
 from contextlib import ExitStack, closing
 from datetime import datetime, timezone
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -18,11 +16,9 @@ from edge.listen.clock import WallClock
 from edge.listen.status import SetMode
 from edge.site import parse_site
 from edge.site.alarm import Mqtt
-from tests.rigs.broker import Mosquitto
-from tests.rigs.building import building, heard
+from tests.rigs.building import PASSWORD, HubBroker, building, heard
 from tests.rigs.listener import PINS, RELAY, Bench, FakeTime, wait_for
 
-SYSTEMD = Path(__file__).parents[2] / "systemd"
 BOXES = '[journal]\npath = "hub.db"\n' + "".join(
     f'[[box]]\nname = "{name}"\nposition_m = [10, {y_m}, 2.9]\n'
     for name, y_m in (("North", 14), ("South", 1))
@@ -34,17 +30,10 @@ class Building:
 
     def __init__(self, folder, stack):
         self.folder, self.stack, self.time, self.pins = folder, stack, FakeTime(), MockFactory()
-        (folder / "secret").write_text("secret")
-        users = folder / "earshot.passwords"
-        users.write_text("".join(f"{n}:secret\n" for n in ("hub", "north", "south", "viewer")))
-        subprocess.run(["mosquitto_passwd", "-U", users], check=True)
-        (folder / "earshot.acl").write_text((SYSTEMD / "mosquitto.acl").read_text())
-        shipped = (SYSTEMD / "mosquitto.conf").read_text().replace("/etc/mosquitto", str(folder))
-        lines = [
-            line for line in shipped.split("\n") if not line.startswith(("listener", "cert", "key"))
-        ]
-        self.broker = stack.enter_context(Mosquitto(folder, "\n".join(lines)))
-        site = parse_site(f'name = "Hub"\n{self.login("hub")}{RELAY}{BOXES}', folder / "hub.toml")
+        self.broker = stack.enter_context(HubBroker(folder, ["hub", "north", "south", "viewer"]))
+        site = parse_site(
+            f'name = "Hub"\n{self.broker.login("hub")}{RELAY}{BOXES}', folder / "hub.toml"
+        )
         clock = WallClock(time=lambda: 2e9 + self.time.elapsed_s, monotonic=self.time.monotonic)
         pins = claim_pins(site.relay, self.pins)
         self.hub = hub_listener(site, pins=pins, clock=clock, state_folder=folder / "hub.state")
@@ -54,13 +43,9 @@ class Building:
         self.north, self.south = self.box("North"), self.box("South")
         self.until(lambda: self.states() == ["ok", "ok"] and not self.signals("fault"))
 
-    def login(self, user):
-        port, secret = self.broker.guarded_port, self.folder / "secret"
-        return f'[mqtt]\nport = {port}\nusername = "{user}"\npassword_file = "{secret}"\n'
-
     def box(self, name):
         (folder := self.folder / name).mkdir()
-        box = Bench(folder, f'name = "{name}"\n{self.login(name.lower())}', time=self.time)
+        box = Bench(folder, f'name = "{name}"\n{self.broker.login(name.lower())}', time=self.time)
         self.stack.enter_context(closing(box.listener))
         return box.run(1)
 
@@ -76,7 +61,7 @@ class Building:
     def forge(self, user, topic):
         now = datetime.fromtimestamp(self.time.start_s + self.time.elapsed_s, timezone.utc)
         shot = msgspec.json.encode(heard("north", 1, (5, 5, 1), name="x-1", time=now))
-        login = user and {"username": user, "password": "secret"}
+        login = user and {"username": user, "password": PASSWORD}
         single(topic, shot, qos=1, hostname="127.0.0.1", port=self.broker.guarded_port, auth=login)
 
 

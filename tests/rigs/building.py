@@ -1,6 +1,8 @@
 """A hall with three boxes, and what each would say of a sound at a known place."""
 
 import math
+import subprocess
+from pathlib import Path
 
 import numpy as np
 
@@ -8,7 +10,9 @@ from edge.geometry import SOUND_SPEED_M_S, bearing_of
 from edge.records import THREATS, Event
 from edge.site import Site
 from edge.site.room import Box, Room, Zone
+from tests.rigs.broker import Mosquitto
 
+SYSTEMD, PASSWORD = Path(__file__).parents[2] / "systemd", "secret"
 BOXES_M = {"south": (10.0, 1.0, 2.9), "north": (10.0, 14.0, 2.9), "west": (1.0, 7.0, 2.9)}
 
 
@@ -37,3 +41,21 @@ def heard(box, fired_s, place_m, label="gunshot", **changes):
         "bearing_error_deg": 1.5,
     }
     return Event(**fields | changes)
+
+
+class HubBroker(Mosquitto):
+    """`guarded_port` has the shipped settings and access list, but for TLS."""
+
+    def __init__(self, folder, users):
+        self._secret, passwords = folder / "mqtt.secret", folder / "earshot.passwords"
+        self._secret.write_text(PASSWORD)
+        passwords.write_text("".join(f"{user}:{PASSWORD}\n" for user in users))
+        subprocess.run(["mosquitto_passwd", "-U", passwords], check=True)
+        (folder / "earshot.acl").write_text((SYSTEMD / "mosquitto.acl").read_text())
+        shipped = (SYSTEMD / "mosquitto.conf").read_text().replace("/etc/mosquitto", str(folder))
+        tls = ("listener", "certfile", "keyfile")
+        super().__init__(folder, "\n".join(s for s in shipped.split("\n") if not s.startswith(tls)))
+
+    def login(self, user):
+        keys = f'username = "{user}"\npassword_file = "{self._secret}"\n'
+        return f"[mqtt]\nport = {self.guarded_port}\n{keys}"
