@@ -1,7 +1,6 @@
 """The `earshot` command. Each subcommand is a module here with `configure` and `run`."""
 
 import argparse
-import gc
 import importlib
 import logging
 import os
@@ -26,7 +25,8 @@ COMMANDS = {
     "walk-test": "prove coverage and camera aim with claps",
     "self-test": "play the loudspeaker's signal now, and compare it with commissioning",
     "trial": "log what would alarm, with the contacts held off",
-    "test-alarm": "close the alarm contacts to prove the wiring",
+    "arm": "end any trial, walk test or calibration hold",
+    "test-alarm": "signal the alarm contacts to prove the wiring",
     "events": "search the journal",
     "mark": "record an alarm as true, false or a drill",
     "record": "capture an ordinary day for site adaptation",
@@ -64,11 +64,8 @@ def parse(words: list[str]) -> argparse.Namespace:
 def _prepare_process() -> None:
     """What only a process that is wholly ours may do. It must come before numpy loads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny; idle threads spin
-    # numba loads these if it finds them: 0.3 s and 24 MiB that nothing uses.
-    sys.modules.update(dict.fromkeys(("scipy", "cffi", "yaml")))  # type: ignore[arg-type]
     # JetPack 6 has only Python 3.10, so its users could do nothing about this.
     warnings.filterwarnings("ignore", "ai-edge-litert support for Python", FutureWarning)
-    gc.set_threshold(50_000)  # or collections take a third of the time to import numba
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
 
 

@@ -65,8 +65,13 @@ def _lines(status: Status) -> Iterator[tuple[str, str]]:
         yield "Boxes", f"{len(well)} of {len(status.boxes)} armed and well"
     else:
         yield "Alarm on", f"{', '.join(status.alarm_labels) or 'nothing'} (rules while {hours})"
-    contacts = [name.upper() for name, signalling in status.contacts.items() if signalling]
-    yield "Contacts", f"{' and '.join(contacts) or 'none'} signalling"
+    contacts = [name.upper() for name in status.wired if status.contacts[name]]
+    unwired = [name.upper() for name in status.contacts if name not in status.wired]
+    aside = f"; not wired: {', '.join(unwired)}" if unwired else ""
+    yield "Contacts", f"{' and '.join(contacts) or 'none'} signalling{aside}"
+    if alarm := status.alarm:
+        kind = ("replayed " * alarm.test) + ("CONFIRMED" if alarm.confirmed else "ALARM")
+        yield "Standing", f"{kind} within the last hour, not yet acknowledged"
     if status.listening and status.levels:
         last = status.levels[-1]
         yield "Level", f"{last.level_dbfs:.0f} dBFS, threshold {last.threshold_dbfs:.0f} dBFS"

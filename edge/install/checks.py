@@ -23,7 +23,7 @@ from edge.install.settings import doubts, in_words
 from edge.journal.connections import reading
 from edge.journal.schema import format_of
 from edge.listen.client import Client
-from edge.listen.clock import WallClock, clock_is_set
+from edge.listen.clock import WallClock, battery_advice, clock_is_set
 from edge.listen.loudspeaker import UNCALIBRATED
 from edge.listen.outputs import Outputs
 from edge.listen.self_test import AFTER_FAILURE, load_result
@@ -196,8 +196,10 @@ class Checks:
             # Only the rules for outside opening hours depend on it.
             problem = EarshotError if rules.opening_hours else Caveat
             raise problem(f"nothing vouches for {now}; {remedy}")
-        if rules.opening_hours and not rules.time_zone:  # an image has its maker's zone
+        if rules.opening_hours and not rules.time_zone:
             raise EarshotError(f"opening hours need `rules.time_zone`; the system says {now}")
+        if advice := battery_advice():
+            raise Caveat(f"{now}; {advice}")
         return f"{now}, vouched for by the network or a battery clock"
 
 

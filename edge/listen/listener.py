@@ -177,6 +177,7 @@ class Listener:
             wired=list(wired(self.site.relay)),
             cameras=[camera.status() for camera in self.outputs.cameras],
             outputs=counts,
+            totals=self.outputs.recent.totals,
             dropped={output.name: output.dropped for output in counts},
             events=events,
             outcomes=outcomes,

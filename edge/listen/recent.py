@@ -3,8 +3,11 @@
 import threading
 from collections import defaultdict, deque
 
+from msgspec.structs import astuple
+
 from edge.act.output import Outcome, Output
 from edge.act.state import State
+from edge.listen.status import Totals
 from edge.records import THREATS, Event
 
 MOST_EVENTS = 50  # each of alarms, other threats and the rest, so that none pushes out a graver one
@@ -16,6 +19,7 @@ class Recent(Output):
     def __init__(self) -> None:
         self._events: defaultdict[str, dict[int, Event]] = defaultdict(dict)
         self._outcomes: deque[Outcome] = deque(maxlen=10 * MOST_EVENTS)
+        self.totals = Totals()
         self._turn = threading.Lock()
 
     def wants(self, event: Event, state: State) -> bool:
@@ -30,6 +34,10 @@ class Recent(Output):
             events[event.id] = event
             if len(events) > MOST_EVENTS:
                 del events[next(iter(events))]
+            if event.end_s is not None and event.id > 0 and not event.test:
+                labels, alarms, confirmed = astuple(self.totals)
+                labels = labels | {event.label: labels.get(event.label, 0) + 1}
+                self.totals = Totals(labels, alarms + event.alarm, confirmed + event.confirmed)
 
     def report(self, outcome: Outcome) -> None:
         with self._turn:

@@ -25,6 +25,7 @@ REOPEN_S = 30
 LEVEL_SPANS = 8 * 60  # a minute
 TAP_BLOCKS = 60  # about ten seconds
 TAP_SILENCE_S = 5.0
+UNCALIBRATED = "CONFIRMED cannot signal until `earshot calibrate sensor` has measured a level"
 
 
 class ModelChange(Protocol):
@@ -51,6 +52,8 @@ class SensorSource(Source):
         ring = self._journal.tape.ring if self._journal else None
         self._pipeline = Pipeline(site, self._model, raw=ring, **form)
         self.confirmation = self._pipeline.confirmation
+        useless = site.relay.confirmed_pin is not None and site.sensor.full_scale_db_spl is None
+        self._site_faults = [UNCALIBRATED] * useless
         self._open_ids: set[int] = set()
         self._levels: deque[Levels] = deque(maxlen=LEVEL_SPANS)
         self._metering = threading.Lock()
@@ -85,6 +88,7 @@ class SensorSource(Source):
     def health(self) -> SourceHealth:
         deafness = self.feed.deafness()
         faults = [deafness] if deafness else self._pipeline.health.faults + self.feed.faults()
+        faults += self._site_faults
         return SourceHealth(self._frames > 0 and not deafness, faults, [], self.models.model.name)
 
     def follow(self, policy: Policy) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from edge.act.camera.records import CameraStatus
@@ -30,6 +30,14 @@ class OutputCounts(Struct, frozen=True):
     published: int  # reports of events that passed its filter
     dropped: int
     failed: int
+
+
+class Totals(Struct, frozen=True):
+    """The events that have ended since the start or reload. Tests are left out."""
+
+    labels: dict[Label, int] = {}
+    alarms: int = 0
+    confirmed: int = 0
 
 
 class BoxStatus(Struct, frozen=True):
@@ -61,6 +69,7 @@ class Status(Struct, frozen=True, kw_only=True):
     cameras: list[CameraStatus] = []
     boxes: list[BoxStatus] = []  # of a hub
     outputs: list[OutputCounts] = []
+    totals: Totals = field(default_factory=Totals)
     gaps: int = 0
     dropped: dict[str, int] = {}  # by queue
     levels: list[Levels] = []  # of the last minute

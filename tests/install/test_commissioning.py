@@ -16,7 +16,7 @@ from edge.simulate.sensor import SimulatedSensor
 from edge.site import load_site
 from edge.site.edit import edit_site
 from edge.site.sensor import Sensor
-from tests.rigs.listener import BLOCK, RATE_HZ, RELAY, Running, wait_for
+from tests.rigs.listener import BLOCK, RATE_HZ, RELAY, UNCALIBRATED_SENSOR, Running, wait_for
 
 TRUTH = Sensor(layout="ambix", rate_hz=RATE_HZ, position_m=(10.0, 1.0, 2.9), heading_deg=70.0)
 SPOTS_M = [(7, 2, 1.4), (13, 2, 1.4), (10, 6, 1.4)]
@@ -28,7 +28,7 @@ def box(tmp_path, monkeypatch):
     (boot_id := tmp_path / "boot_id").write_text("first")
     monkeypatch.setattr(wiring, "BOOT_ID", boot_id)
     monkeypatch.setattr("edge.install.checks.LISTEN_S", 1)
-    with Running(tmp_path, f"commissioned = false\n{RELAY}") as box:
+    with Running(tmp_path, f"commissioned = false\n{RELAY}{UNCALIBRATED_SENSOR}") as box:
         edit_site(box.site_file, ("sensor",), {"position_m": list(TRUTH.position_m)})
         edit_site(box.site_file, ("room",), {"size_m": [16.0, 7.0, 3.5]})
         monkeypatch.setattr(wiring, "PULSE_S", 1)

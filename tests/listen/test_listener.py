@@ -9,7 +9,15 @@ from edge.journal.reader import Reader
 from edge.listen.status import OutputCounts
 from tests.rigs.broker import free_port
 from tests.rigs.camera import independent_camera
-from tests.rigs.listener import MONDAY_NOON, RATE_HZ, RELAY, FakeTime, PitchModel, wait_for
+from tests.rigs.listener import (
+    MONDAY_NOON,
+    RATE_HZ,
+    RELAY,
+    UNCALIBRATED_SENSOR,
+    FakeTime,
+    PitchModel,
+    wait_for,
+)
 
 JOURNAL = '[journal]\npath = "events.db"\n'
 NIGHT_GLASS = """
@@ -177,6 +185,18 @@ class BrokenPrinter(Output):
 
     def publish(self, event):
         raise ValueError("out of paper")
+
+
+@pytest.mark.parametrize(("relay", "well"), [(RELAY, False), (RELAY.replace("conf", "# "), True)])
+def test_a_confirmed_contact_with_no_level_calibration_signals_fault(bench, relay, well):
+    box = bench(relay + UNCALIBRATED_SENSOR)
+    box.hear("gunshot")
+    assert (box.high("alarm"), box.high("fault")) == (True, well)
+    assert ("earshot calibrate sensor" not in str(box.status().faults)) is well
+
+
+def test_status_tells_the_owner_of_active_low_contacts_to_rewire(bench):
+    assert "rewire" in str(bench(RELAY + "active_low = true").status().warnings).lower()
 
 
 def test_an_uncommissioned_site_signals_fault_and_never_alarm(bench):

@@ -7,8 +7,7 @@ import pytest
 from edge.listen.loudspeaker import hiss
 from edge.listen.self_test import SelfTest, SelfTestResult, save_result
 from edge.site.paths import state_folder
-from tests.rigs import listener as rig
-from tests.rigs.listener import BLOCK, RATE_HZ, RELAY, Bench, FakeTime, tone
+from tests.rigs.listener import BLOCK, MONDAY_NOON, RATE_HZ, RELAY, Bench, FakeTime, tone
 
 SITE = f"""{RELAY}
 [rules]
@@ -54,8 +53,7 @@ class Night(Bench):
 
 
 @pytest.fixture(autouse=True)
-def calibrated(monkeypatch):
-    monkeypatch.setattr(rig, "SENSOR", rig.SENSOR + "full_scale_db_spl = 110.0\n")
+def unthreaded(monkeypatch):
     monkeypatch.setattr(SelfTest, "start", lambda _: None)  # the tests call `step`
 
 
@@ -68,7 +66,7 @@ def test_it_tests_once_at_its_hour_and_neither_alarms_nor_faults(tmp_path, caplo
 
 
 def test_it_is_silent_while_the_site_is_open_and_says_when_it_is_overdue(tmp_path):
-    save_result(tmp_path / "site.state", SelfTestResult(rig.MONDAY_NOON.replace(2026), "heard"))
+    save_result(tmp_path / "site.state", SelfTestResult(MONDAY_NOON.replace(2026), "heard"))
     box = Night(tmp_path, day=5)
     assert not box.at(3.01)
     assert "no self-test has run since 2026-01-04" in " ".join(box.status().warnings)
@@ -88,10 +86,10 @@ def test_a_second_failure_is_a_fault_that_outlasts_a_restart_until_a_test_passes
 
 
 def test_a_pass_by_hand_clears_the_fault(tmp_path):
-    save_result(tmp_path / "site.state", SelfTestResult(rig.MONDAY_NOON, "unheard", 2))
+    save_result(tmp_path / "site.state", SelfTestResult(MONDAY_NOON, "unheard", 2))
     box = Night(tmp_path)
     assert not box.high("fault")
-    save_result(state_folder(box.site_file), SelfTestResult(rig.MONDAY_NOON, "heard"))
+    save_result(state_folder(box.site_file), SelfTestResult(MONDAY_NOON, "heard"))
     box.at(2.1)
     assert box.high("fault")
 

@@ -1,4 +1,5 @@
 import contextlib
+import errno
 import json
 import os
 import socket
@@ -12,8 +13,8 @@ import numpy as np
 import pytest
 
 from edge.cli import main
-from edge.cli.walk_test import watch
 from edge.errors import EarshotError
+from edge.install.walk_test import walk_test
 from edge.journal.reader import Reader
 from edge.listen.client import short_address
 from edge.listen.service import Service
@@ -67,9 +68,10 @@ def test_the_client_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_another_user_may_read_the_status_and_nothing_else(box, monkeypatch):
+def test_another_user_may_watch_and_change_nothing(box, monkeypatch):
     assert stat.S_IMODE(socket_path(box.site_file).stat().st_mode) == 0o660
     monkeypatch.setattr("edge.listen.control.caller", lambda _: os.geteuid() + 1)
+    box.client.acknowledge("guard")
     assert box.client.status().listening
     for change in (box.client.reset_alarm, box.client.reload_site, box.client.tap().__enter__):
         with pytest.raises(EarshotError, match="own user or root"):
@@ -114,7 +116,7 @@ def test_a_tap_gives_the_raw_channels_and_calibration_holds_the_alarm_off(box):
     assert (box.pulses("alarm"), box.client.status().modes) == (0, [])
 
 
-def test_a_reloaded_model_judges_the_next_sound(box):
+def test_a_reloaded_model_classifies_the_next_sound(box):
     box.models.model = PitchModel("pitch 2")
     assert box.client.reload_model() == "pitch 2"
     box.sensor.play("speech")
@@ -208,12 +210,47 @@ def test_test_alarm_asks_whether_the_centre_was_told(box, monkeypatch, answer, c
     assert not box.high("alarm")
 
 
+@pytest.mark.parametrize(("answer", "armed"), [("", True), ("yes", False)])
+def test_a_trial_asks_first_and_the_panel_sees_it(box, monkeypatch, answer, armed):
+    monkeypatch.setattr("builtins.input", lambda question: "no shot" in question and answer)
+    earshot(box, "trial", "--until", str(box.client.status().time.date() + timedelta(1)))
+    assert (not box.client.status().modes, box.high("fault")) == (armed, armed)
+    assert (earshot(box, "arm"), box.high("fault")) == (0, True)
+
+
+def test_a_hold_outlasts_a_reload_and_ends_with_the_process_that_asked(box):
+    script = f"""
+import pathlib, edge.listen.client as c
+with c.Client(pathlib.Path("{box.site_file}")).calibrating():
+    input()"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as installer:
+        wait_for(lambda: box.client.status().modes)
+        box.client.reload_site()
+        assert box.client.status().modes
+        installer.kill()
+    wait_for(lambda: box.high("fault") and not box.client.status().modes)
+
+
+def test_the_socket_outlives_a_shortage_of_descriptors(tmp_path, monkeypatch):
+    accept, errors = socket.socket.accept, [OSError(errno.EMFILE, "Too many open files")]
+
+    def short_once(link):
+        if errors:
+            raise errors.pop()
+        return accept(link)
+
+    monkeypatch.setattr(socket.socket, "accept", short_once)
+    with Running(tmp_path) as box:
+        assert (box.client.status().listening, errors) == (True, [])
+
+
 def test_a_trial_runs_to_the_end_of_its_last_day_at_the_site(tmp_path, capsys):
     with Running(tmp_path, RELAY + '[rules]\ntime_zone = "Asia/Tokyo"') as box:
         day = box.client.status().time.date() + timedelta(7)
-        assert earshot(box, "trial", "--until", str(day)) == 0
+        assert earshot(box, "trial", "--yes", "--until", str(day)) == 0
         assert f"trial until {day + timedelta(1)} 00:00 +0900" in capsys.readouterr().out
-        assert [earshot(box, "trial", "--until", bad) for bad in ("2020-01-01", "1/2/27")] == [1, 1]
+        for bad in ("2020-01-01", "1/2/27", str(day + timedelta(25))):
+            assert earshot(box, "trial", "--yes", "--until", bad) == 1
         earshot(box, "trial", "--end")
         assert box.client.status().modes == []
 
@@ -226,6 +263,6 @@ def test_a_walk_test_shows_each_clap_and_arms_again_when_it_ends(box, capsys):
         earshot(box, "walk-test", "--end")
 
     threading.Thread(target=installer, daemon=True).start()
-    assert len(watch(box.client)) == 1
+    assert walk_test(box.site_file).sounds == 1
     assert "held off (walk test)" in capsys.readouterr().out
     assert (box.pulses("alarm"), box.client.status().arming) == (0, "Armed")

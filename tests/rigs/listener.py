@@ -23,7 +23,8 @@ from edge.site.paths import state_folder
 
 RATE_HZ, BLOCK = 16_000, 1600
 PINS = {"alarm": 17, "confirmed": 22, "fault": 27, "panel": 23}
-SENSOR = f'[sensor]\nlayout = "ambix"\nrate_hz = {RATE_HZ}\n'
+UNCALIBRATED_SENSOR = f'[sensor]\nlayout = "ambix"\nrate_hz = {RATE_HZ}\n'
+SENSOR = f"{UNCALIBRATED_SENSOR}full_scale_db_spl = 110.0\n"
 RELAY = "[relay]\nalarm_pin = 17\nconfirmed_pin = 22\nfault_pin = 27\n"
 PITCHES_HZ = {"gunshot": 400, "scream": 1000, "shout": 1600, "glass": 3500, "speech": 2200}
 MONDAY_NOON = datetime(2027, 1, 4, 12, tzinfo=timezone.utc)
@@ -115,7 +116,8 @@ class FakeSensor:
 class _Box:
     def __init__(self, folder, text):
         self.site_file = folder / "site.toml"
-        self.site_file.write_text(f"{text}\n{SENSOR}", encoding="utf-8")
+        sensor = "" if "[sensor]" in text else SENSOR
+        self.site_file.write_text(f"{text}\n{sensor}", encoding="utf-8")
         self.factory = MockFactory()
 
     def high(self, contact):
@@ -126,7 +128,7 @@ class _Box:
 
 
 class Bench(_Box):
-    """Driven by hand, in simulated time. `text` is the site file but for its `[sensor]`."""
+    """Driven by hand, in simulated time. `text` is the site file; `[sensor]` may be left out."""
 
     def __init__(self, folder, text=RELAY, *, time=None, real_pins=False, **options):
         super().__init__(folder, text)
