@@ -3,14 +3,17 @@
 import contextlib
 import math
 import re
+import time
 from pathlib import Path
 
 from edge.act.camera.fit import Fit, Sighting, fit
 from edge.act.camera.head import Head
+from edge.act.camera.lockout import Lockout
 from edge.errors import EarshotError
 from edge.install.questions import parse_spot
 from edge.install.saving import save
 from edge.site import load_site
+from edge.site.paths import state_folder
 
 GOOD_DEG = 1.0
 INSTRUCTIONS = """\
@@ -28,7 +31,7 @@ def calibrate_camera(site_file: Path, index: int) -> str:
     camera = site.cameras[index]
     if camera.position_m is None:
         raise EarshotError("measure where the camera is, and set its `position_m` first")
-    head = Head(camera, site)
+    head = Head(camera, site, Lockout(camera, state_folder(site_file), time.monotonic))
     with contextlib.closing(head.ptz):
         if head.ptz.position() is None:
             raise EarshotError("the camera does not report its position; use `presets_m` instead")

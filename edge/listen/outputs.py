@@ -42,7 +42,7 @@ class Outputs:
         self.state = State()
         self.recent = Recent()
         self.cameras = [
-            CameraOutput(site, index, self.report, clock=clock.monotonic)
+            CameraOutput(site, index, state_folder, self.report, clock=clock.monotonic)
             for index in range(len(site.cameras))
         ]
         # In order of haste. The journal closes last, to hear what the others did.

@@ -15,6 +15,7 @@ from edge.site.complaints import complaint
 from edge.site.journal import Journal
 from edge.site.loudspeaker import Loudspeaker
 from edge.site.models import Models
+from edge.site.outputs import Notify, Receiver, Webhook
 from edge.site.room import CEILING_M, Box, Floor, Room, Zone
 from edge.site.section import Section
 from edge.site.sensor import Sensor
@@ -38,6 +39,9 @@ class Site(Section):
     rules: Rules = field(default_factory=Rules)
     cameras: list[Camera] = field(default_factory=list, name="camera")
     mqtt: Mqtt | None = None
+    receivers: list[Receiver] = field(default_factory=list, name="receiver")
+    webhooks: list[Webhook] = field(default_factory=list, name="webhook")
+    notify: Notify | None = None
     journal: Journal | None = None
     zones: list[Zone] = field(default_factory=list, name="zone")
     models: Models | None = None
@@ -48,6 +52,8 @@ class Site(Section):
             raise ValueError(f"`format` is {self.format}; this release reads format {FORMAT}")
         for number, camera in enumerate(self.cameras, 1):
             camera.name = camera.name or f"camera {number}"
+        if self.receivers and self.receivers[0].backup:
+            raise ValueError("a `[[receiver]]` with `backup` must follow the one that it backs up")
         rules, panel_selects = self.rules, self.relay.panel_selects_rules
         if rules.closed and not (rules.opening_hours or rules.holidays or panel_selects):
             raise ValueError("`rules.closed` would never apply; give `rules.opening_hours`")

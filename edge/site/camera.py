@@ -21,6 +21,7 @@ class Camera(Section):
     name: str = ""
     username: str = ""
     password_file: Path | None = None
+    profile: str | None = None
     https: bool = False
     certificate_file: Path | None = None
     position_m: Point | None = None

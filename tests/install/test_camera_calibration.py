@@ -51,7 +51,7 @@ def calibrate(camera, site_file, monkeypatch):
 
 def test_afterwards_it_faces_the_source_and_the_comments_remain(calibrate, camera, site_file):
     assert calibrate(*SPOTS, LAST_SPOT, ("", None)) == 0
-    bench = Bench(camera, load_site(site_file))
+    bench = Bench(camera, load_site(site_file), site_file.parent)
     bench.hear("gunshot", RIGHT)
     bench.driver.close()
     assert bench.faces(RIGHT)

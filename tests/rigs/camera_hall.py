@@ -5,6 +5,7 @@ import math
 import time
 
 from edge.act.camera.driver import Driver
+from edge.act.output import Picture
 from edge.records import THREATS, Event
 from edge.site import Site
 from edge.site.camera import Camera
@@ -27,7 +28,8 @@ def hall(**camera_keys):
 
 
 def hall_with(camera, folder, **keys):
-    (folder / "camera.secret").write_text(PASSWORD, encoding="utf-8")
+    if not (folder / "camera.secret").exists():
+        (folder / "camera.secret").write_text(PASSWORD, encoding="utf-8")
     login = {"username": USERNAME, "password_file": folder / "camera.secret"}
     return hall(port=camera.port, **login | keys)
 
@@ -66,10 +68,16 @@ def wait_until(condition, timeout_s=30):
 class Bench:
     """The product's driver and a quirky camera, on a clock that only `wait` advances."""
 
-    def __init__(self, camera, site):
-        self.camera, self.actions = camera, []
-        self.driver = Driver(site, 0, lambda done: self.actions.append(done.action), camera.clock)
+    def __init__(self, camera, site, state_folder):
+        self.camera, self.actions, self.pictures = camera, [], []
+        self.driver = Driver(site, 0, self._take, camera.clock, state_folder)
         self.wait(0)
+
+    def _take(self, news):
+        if isinstance(news, Picture):
+            self.pictures.append(news.jpeg)
+        else:
+            self.actions.append(news.action)
 
     @property
     def status(self):

@@ -21,6 +21,8 @@ from tests.rigs.camera import serving
 SPACES = "http://www.onvif.org/ver10/tptz/PanTiltSpaces/"
 ZOOM_SPACE = "http://www.onvif.org/ver10/tptz/ZoomSpaces/PositionGenericSpace"
 USERNAME, PASSWORD = "operator", "sésame 1"
+MEDIA2 = "http://www.onvif.org/ver20/media/wsdl"
+JPEG = b"\xff\xd8\xff"
 
 
 class Clock:
@@ -35,7 +37,10 @@ class QuirkyCamera:
     clock: Clock = dataclasses.field(default_factory=Clock)
     port: int = 0
     # The login.
-    login: str = "token"  # or "digest"; "shy digest" challenges only a request without a token
+    # "shy digest" challenges only a request without a token; "false digest" takes only tokens.
+    login: str = "token"  # or "digest"
+    password: str = PASSWORD
+    locks_after: float = 5  # bad logins in a row, as Hikvision's do
     digest_algorithm: str = "MD5"
     nonce: str = "first"
     skew_s: float = 0.0
@@ -43,6 +48,9 @@ class QuirkyCamera:
     sends_date: bool = False
     # What it advertises.
     advertised_port: int | None = None
+    profile_t: bool = False  # only GetServices and Media2
+    other_heads: tuple = ()  # their profiles' names; they follow its own, "main"
+    snapshot_port: int | None = None
     space: str = "PositionGenericSpace"
     pan_units: tuple = (-1, 1)
     tilt_units: tuple = (-1, 1)
@@ -62,11 +70,14 @@ class QuirkyCamera:
     presets: dict = dataclasses.field(default_factory=dict)  # name: (pan, tilt, zoom)
     refuses: tuple = ()
     hangs_on: tuple = ()
+    hangs_up_on: tuple = ()
+    garbles: tuple = ()
     drops_idle_links: bool = False
     garbage: bytes | None = None  # sent in place of every reply
 
     def __post_init__(self):
         self.requests, self.texts, self.links = [], [], 0
+        self.bad_logins, self.other_moves = 0, []
         self.speed = None  # of pan, as last asked for
         self.released = threading.Event()
         self._start, self.goal, self._sent_s = (0, 0, 0), (0, 0, 0), 0.0
@@ -105,12 +116,14 @@ class QuirkyCamera:
         self.texts.append(f"{authorization}\n{text}")
         if name != "GetSystemDateAndTime" or self.clock_needs_login:
             token = envelope.find(".//{*}UsernameToken")
-            if self.login == "token" or (self.login == "shy digest" and token is not None):
-                if self.login != "token" or not self._token_is_good(token):
+            if self.login in ("token", "false digest"):
+                good = self._token_is_good(token)
+            else:
+                good = self._digest_is_good(authorization, "POST")
+            if not self._admits(good, tried=token is not None or authorization):
+                if self.login == "token" or (self.login == "shy digest" and token is not None):
                     return 400, {}, _fault("ter:NotAuthorized")
-            elif not self._digest_is_good(authorization):
-                offer = f'realm="cam", nonce="{self.nonce}", algorithm={self.digest_algorithm}'
-                return 401, {"WWW-Authenticate": f'Digest qop="auth", {offer}'}, ""
+                return 401, self._challenge(), ""
         self.requests.append(name)
         if (speed := request.find("{*}Speed/{*}PanTilt")) is not None:
             if not (self.advertises_speed and self.takes_speed):
@@ -118,12 +131,40 @@ class QuirkyCamera:
             self.speed = float(speed.get("x"))
         if name in self.hangs_on:
             self.released.wait()
+        if name in self.hangs_up_on:
+            raise ConnectionResetError
+        if name in self.garbles:
+            return 200, {}, "<\x00&"
+        lacks = "GetCapabilities" if self.profile_t else "GetServices"
+        in_media = "/media/" in request.tag
         try:
-            if name in self.refuses:
+            if name in (*self.refuses, lacks) or (
+                in_media and (MEDIA2 in request.tag) != self.profile_t
+            ):
                 raise LookupError("ter:ActionNotSupported")
             return 200, {}, f"<{name}Response>{getattr(self, name)(request) or ''}</{name}Response>"
         except LookupError as error:
             return 500, {}, _fault(error)
+
+    def snapshot(self, authorization):
+        """Its picture says where it was pointing."""
+        if not self._admits(self._digest_is_good(authorization, "GET"), tried=authorization):
+            return 401, self._challenge(), b""
+        self.requests.append("snapshot")
+        if "snapshot" in self.hangs_on:
+            self.released.wait()
+        picture = JPEG + repr(self.angles_deg).encode()
+        return 200, {}, b"<html>" if "snapshot" in self.garbles else picture
+
+    def _admits(self, good, tried):
+        if self.bad_logins >= self.locks_after:
+            return False
+        self.bad_logins = 0 if good else self.bad_logins + bool(tried)
+        return good
+
+    def _challenge(self):
+        offer = f'realm="cam", nonce="{self.nonce}", algorithm={self.digest_algorithm}'
+        return {"WWW-Authenticate": f'Digest qop="auth", {offer}'}
 
     def now(self):
         return datetime.now(timezone.utc) + timedelta(seconds=self.skew_s)
@@ -134,12 +175,12 @@ class QuirkyCamera:
         user, digest, nonce, created = (
             token.findtext(f"{{*}}{tag}") for tag in ("Username", "Password", "Nonce", "Created")
         )
-        right = hashlib.sha1(base64.b64decode(nonce) + (created + PASSWORD).encode()).digest()
+        right = hashlib.sha1(base64.b64decode(nonce) + (created + self.password).encode()).digest()
         age = self.now() - datetime.fromisoformat(created.replace("Z", "+00:00"))
         fresh = created.endswith("Z") and abs(age.total_seconds()) < 10
         return fresh and user == USERNAME and base64.b64decode(digest) == right
 
-    def _digest_is_good(self, authorization):
+    def _digest_is_good(self, authorization, method):
         def hashed(*parts):
             algorithm = self.digest_algorithm.replace("-", "")
             return hashlib.new(algorithm, ":".join(parts).encode()).hexdigest()
@@ -147,7 +188,7 @@ class QuirkyCamera:
         if not authorization:
             return False
         said = parse_keqv_list(parse_http_list(authorization.removeprefix("Digest ")))
-        secret, call = hashed(USERNAME, "cam", PASSWORD), hashed("POST", said["uri"])
+        secret, call = hashed(USERNAME, "cam", self.password), hashed(method, said["uri"])
         return said["response"] == hashed(
             secret, self.nonce, said["nc"], said["cnonce"], "auth", call
         )
@@ -162,13 +203,32 @@ class QuirkyCamera:
         root = f"http://127.0.0.1:{self.advertised_port or self.port}/onvif"
         return "".join(f"<{s}><XAddr>{root}/{s}</XAddr></{s}>" for s in ("Media", "PTZ"))
 
+    def GetServices(self, request):
+        return "".join(
+            f"<Service><Namespace>{namespace}</Namespace>"
+            f"<XAddr>http://127.0.0.1:{self.port}/onvif/{name}</XAddr></Service>"
+            for name, namespace in (("Media2", MEDIA2), ("PTZ", MEDIA2.replace("media", "ptz")))
+        )
+
     def GetProfiles(self, request):
         limits = self._ranges(self.tilt_limits) if self.tilt_limits else ""
-        return (
-            '<Profiles token="fixed"/><Profiles token="main"><PTZConfiguration>'
-            "<NodeToken>own</NodeToken>"
-            f"<PanTiltLimits><Range>{limits}</Range></PanTiltLimits></PTZConfiguration></Profiles>"
-        )
+        heads = {"main": "own", "substream": "own"} | {name: name for name in self.other_heads}
+        profiles = '<Profiles token="fixed"/>'
+        for token, node in heads.items():
+            ptz = f"<NodeToken>{node}</NodeToken>"
+            ptz += f"<PanTiltLimits><Range>{limits}</Range></PanTiltLimits>"
+            if not self.profile_t:
+                ptz = f"<PTZConfiguration>{ptz}</PTZConfiguration>"
+            else:  # Media2 gives only the configurations that are asked for
+                asked = {kind.text for kind in request.iterfind("{*}Type")} & {"All", "PTZ"}
+                ptz = f"<Configurations><PTZ>{ptz}</PTZ></Configurations>" if asked else ""
+            profiles += f'<Profiles token="{token}"><Name>{token} view</Name>{ptz}</Profiles>'
+        return profiles
+
+    def GetSnapshotUri(self, request):
+        port = self.snapshot_port or self.advertised_port or self.port
+        uri = f"<Uri>http://127.0.0.1:{port}/picture?channel=1&amp;key=hush</Uri>"
+        return uri if self.profile_t else f"<MediaUri>{uri}</MediaUri>"
 
     def GetNodes(self, request):
         tag = "AbsolutePanTiltPositionSpace"
@@ -198,14 +258,15 @@ class QuirkyCamera:
     def AbsoluteMove(self, request):
         to, zoom = request.find(".//{*}PanTilt"), request.find(".//{*}Zoom")
         pan, tilt = float(to.get("x")), float(to.get("y"))
+        if (profile := request.findtext("{*}ProfileToken")) in self.other_heads:
+            self.other_moves.append(profile)
+            return
         (left, right), (down, up) = self.pan_units, self.tilt_limits or self.tilt_units
         if not (left <= pan <= right and down <= tilt <= up):
             raise LookupError("ter:InvalidPosition")
         if to.get("space", SPACES + self.space) != SPACES + self.space:
             raise LookupError("ter:SpaceNotSupported")
-        if request.findtext("{*}ProfileToken") != "main" or (
-            zoom is not None and not self.has_zoom
-        ):
+        if profile != "main" or (zoom is not None and not self.has_zoom):
             raise LookupError("ter:InvalidArgVal")
         if self.obeys_absolute:
             self.go(pan, tilt, self.goal[2] if zoom is None else float(zoom.get("x")))
@@ -246,6 +307,15 @@ def quirky_camera(tls=None, **quirks):
             status, headers, body = camera.answer(text, self.headers["Authorization"])
             body = re.sub("<(/?)", r"<\1s:", f"<Body>{body}</Body>")  # any namespace will do
             body = f'<s:Envelope xmlns:s="urn:camera">{body}</s:Envelope>'.encode()
+            self.reply(status, headers, body)
+
+        def do_GET(self):
+            if self.path == "/picture?channel=1&key=hush":
+                self.reply(*camera.snapshot(self.headers["Authorization"]))
+            else:
+                self.reply(404, {}, b"")
+
+        def reply(self, status, headers, body):
             if camera.sends_date:
                 headers["Date"] = format_datetime(camera.now(), usegmt=True)
             self.send_response_only(status)

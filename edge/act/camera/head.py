@@ -1,12 +1,12 @@
-"""A connected camera that is never taken at its word: each move is read back."""
+"""A connected camera. Each move is read back, since some accept one and stay still."""
 
 import contextlib
-import socket
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
+from edge.act.camera.lockout import Lockout
 from edge.act.camera.mount import Mount
 from edge.act.camera.records import Aim, Position, Refused
 from edge.geometry import angle_between_deg
@@ -28,17 +28,21 @@ class Move(Struct):
 
 
 class Head:
-    def __init__(self, camera: Camera, site: Site) -> None:
+    def __init__(self, camera: Camera, site: Site, lockout: Lockout) -> None:
         from edge.act.camera.ptz import Ptz  # zeep loads here, on the camera's own thread
 
         self.camera, self._height_m = camera, site.room.source_height_m
-        self.ptz = Ptz(camera)
-        self.mount = Mount(camera, self.ptz.ranges)
+        self.ptz = Ptz(camera, lockout)
         self.position: Position | None = None
         self.move: Move | None = None  # ours, while it is under way
         self.problem: str | None = None  # with the last move
+        self.at_rest = False  # at the end of our move
         self._absolute_works: bool | None = None
         self._moved_s = 0.0
+
+    @property
+    def mount(self) -> Mount:
+        return Mount(self.camera, self.ptz.ranges)
 
     def turn(self, aim: Aim, now_s: float) -> str:
         """Start toward `aim` and say how. Raises Refused if it has no way to."""
@@ -55,11 +59,9 @@ class Head:
                     raise
             else:
                 self._expect(now_s, aim, goal)
-                return (
-                    f"turned to azimuth {aim.azimuth_deg:.0f}°, elevation {aim.elevation_deg:.0f}°"
-                )
+                return f"sent to azimuth {aim.azimuth_deg:.0f}°, elevation {aim.elevation_deg:.0f}°"
         self._expect(now_s)
-        return f"went to preset {preset}"
+        return f"sent to preset {preset}"
 
     def go_home(self, otherwise: Position | None, now_s: float) -> None:
         try:
@@ -74,12 +76,11 @@ class Head:
         self._expect(now_s)
         self._absolute_works = self._absolute_works or None  # it gets another chance
 
-    def look(
-        self, now_s: float, urgent: socket.socket | None = None
+    def follow(
+        self, position: Position | None, now_s: float
     ) -> Literal["operator", "missed"] | None:
-        """Read the position, and say if someone else has moved it or our move has failed."""
-        with self.ptz.link.giving_way_to(urgent):
-            before, position, move = self.position, self.ptz.position(), self.move
+        """Take a new reading, and say if someone else has moved it or our move has failed."""
+        before, move = self.position, self.move
         if not before or not position:
             self.position, self.move = position, None
             return None
@@ -95,13 +96,14 @@ class Head:
         elif move.arrived or now_s - move.sent_s > LONGEST_MOVE_S:
             self.move = None
             return "operator"
+        self.at_rest = move.arrived and not moved
         started = move.arrived or self._moved_s > move.sent_s
         hurried = move.goal and self.camera.presets_m
         patience_s = STILL_S if started or hurried else SLOW_START_S
         if now_s - max(self._moved_s, move.sent_s) < patience_s:
             return None
 
-        self.move = None
+        self.move, self.at_rest = None, True
         if move.arrived or not move.goal or not move.aim:
             return None
         if self._absolute_works and not self._on_the_way(move.start, position, move.goal):
@@ -114,7 +116,7 @@ class Head:
         if miss_deg > aim.field_of_view_deg / 2:
             self._absolute_works = False
             if preset := self._go_near(aim):
-                self.problem += f"; went to preset {preset}"
+                self.problem += f"; sent to preset {preset}"
                 self._expect(now_s)
 
     def _on_the_way(self, start: Position, here: Position, goal: Position) -> bool:
@@ -137,4 +139,5 @@ class Head:
         return None
 
     def _expect(self, now_s: float, aim: Aim | None = None, goal: Position | None = None) -> None:
+        self.at_rest = False
         self.move = Move(now_s, self.position, aim, goal) if self.position else None

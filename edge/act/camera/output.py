@@ -1,20 +1,20 @@
 """One camera as an output of the listener, on a thread of its own."""
 
 import contextlib
-import select
-import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge.act.camera.check import check_camera
-from edge.act.camera.driver import Driver
+from edge.act.camera.driver import Driver, Job
 from edge.act.camera.records import CameraStatus
 from edge.act.output import Output, Report
 from edge.act.state import State
+from edge.act.worker import Worker
 from edge.records import Event
 from edge.site import Site
 
@@ -27,23 +27,30 @@ class CameraOutput(Output):
     """Turns `site.cameras[index]` to what the rules notify, and in a walk test to every sound."""
 
     def __init__(
-        self, site: Site, index: int, report: Report, *, clock: Callable[[], float] = time.monotonic
+        self,
+        site: Site,
+        index: int,
+        state_folder: Path,
+        report: Report,
+        *,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.name = f"camera {index + 1}"
         self._site, self._index, self._clock = site, index, clock
         self._walk_test = False
-        self._driver = Driver(site, index, report, clock)
+        self._state_folder = state_folder
+        self._questions: Worker[Job] = Worker(f"{self.name} questions", self._ask)
+        self._driver = Driver(site, index, report, clock, state_folder, self._questions.put)
+        self._wake = threading.Event()
         self._events: deque[tuple[Event, float]] = deque()
         self._seen: deque[object] = deque(maxlen=BACKLOG)
         self._closing = False
 
     def check(self) -> str:
-        return check_camera(self._site, self._index)
+        return check_camera(self._site, self._index, self._state_folder)
 
     def start(self) -> None:
-        # A socket, so that the thread can wait on it and on the camera at once.
-        self._bell, self._rung = socket.socketpair()
-        self._bell.setblocking(False)
+        self._questions.start()
         self._thread = threading.Thread(target=self._serve, name=self.name, daemon=True)
         self._thread.start()
 
@@ -65,7 +72,7 @@ class CameraOutput(Output):
             self._driver.tell(event, "not turned: it is not answering")
             return
         self._events.append((event, self._clock()))
-        self._ring()
+        self._wake.set()
 
     def status(self) -> CameraStatus:
         return self._driver.status
@@ -84,26 +91,28 @@ class CameraOutput(Output):
         """A move that is still owed is made first. The camera is left where it is."""
         if self._closing:
             return
-        owed = self._events or self._driver.attention.waiting
+        owed = self._events or self._driver.priorities.waiting
         self._closing = True
-        self._bell.close()
+        self._wake.set()
         self._thread.join(LAST_MOVE_S if owed else 0.2)
 
-    def _ring(self) -> None:
-        with contextlib.suppress(OSError):  # full, so ringing already; or closed
-            self._bell.send(b"!")
+    def _ask(self, jobs: Iterator[Job]) -> None:
+        for job in jobs:
+            job()
+            self._wake.set()
 
     def _serve(self) -> None:
-        with self._rung, contextlib.closing(self._driver):
+        with contextlib.closing(self._questions), contextlib.closing(self._driver):
             while not self._closing:
                 self._take_events()
-                pause_s = self._driver.step(self._rung)
-                if select.select([self._rung], [], [], pause_s)[0]:
-                    self._rung.recv(4096)
+                pause_s = self._driver.step()
+                self.failed = self._driver.failures
+                self._wake.wait(pause_s)
+                self._wake.clear()
             self._take_events()
-            if self._driver.attention.waiting:
+            if self._driver.priorities.waiting:
                 self._driver.step(last=True)
-                self._driver.attention.drop(f"not turned: {self.status().words}")
+                self._driver.priorities.drop(f"not turned: {self.status().words}")
 
     def _take_events(self) -> None:
         while self._events:

@@ -15,8 +15,8 @@ DWELL_S = 2.0  # a camera that is always turning records only blur
 STALE_S = 5.0  # by then the source has moved, and a late turn would mislead
 
 
-def priority(event: Event) -> tuple[bool, int]:
-    return event.alarm, RANKS.get(event.label, 0)
+def priority(event: Event) -> tuple[bool, bool, int]:
+    return not getattr(event, "drill", False), event.alarm, RANKS.get(event.label, 0)
 
 
 class Target(Struct, frozen=True):
@@ -47,7 +47,10 @@ class Priorities:
         held = self.holding(now_s)
         for rival in (self.waiting and self.waiting.event, held):
             if rival and priority(rival) > priority(event):
-                self._tell(event, f"held on the {rival.label}")
+                if rival is held and self._view:
+                    self._tell(event, f"held on the {rival.label}")
+                else:
+                    self._tell(event, f"not turned: the {rival.label} comes first")
                 return
         self.drop("passed over for a later sound")
         walk_test_clap = event.test and not event.alarm and event.label not in NOTABLE

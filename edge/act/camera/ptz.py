@@ -2,43 +2,77 @@
 
 import contextlib
 import math
-import re
 from typing import Any
+from urllib.parse import urlsplit
 
+from lxml import etree
 from lxml.etree import _Element as Element
 
-from edge.act.camera.link import Link
-from edge.act.camera.records import Position, Ranges, Refused, Span
-from edge.act.camera.session import DEVICE_PATH, Session
+from edge.act.camera.lockout import Lockout
+from edge.act.camera.records import LoginRefused, Position, Ranges, Refused, Span
+from edge.act.camera.session import NAMESPACES, Session
 from edge.errors import EarshotError
 from edge.site.camera import Camera
+
+JPEG_START = b"\xff\xd8\xff"
+NO_ANSWER = etree.Element("nothing")
 
 
 class Ptz:
     """Connects when made. Calls raise Refused if it declines and EarshotError if it is lost."""
 
-    def __init__(self, camera: Camera) -> None:
-        self.link = Link(camera)
+    def __init__(self, camera: Camera, lockout: Lockout) -> None:
+        self._camera, self._session = camera, Session(camera, lockout)
+        self.presets: dict[str, str] | None = None  # tokens by lower-case name, if it lists them
+        self.unanswered = False  # whether `describe` is worth another try
+        self._picture_refusal: str | None = None
         try:
-            self._session = Session(camera, self.link)
-            self._discover()
-            self.presets = self._list_presets() if camera.presets_m or camera.home_preset else {}
+            self._find_services()
+            profiles = self._list_profiles()
+            self.heads = _heads(profiles)
+            self._profile = _choose(profiles, camera.profile, self.heads)
+            self.profile = self._profile.get("token", "")
+            self.describe()
         except EarshotError as error:
             self.close()
             if isinstance(error, Refused):
                 raise EarshotError(f"{error}; check that ONVIF is switched on") from error
             raise
 
+    def describe(self) -> None:
+        """Read its spaces, travel, speed and presets. Defaults stand in for what it withholds."""
+        self.unanswered = False
+        # Move in the space that it reports in, so that the two can be compared.
+        status = self._ask("GetStatus", ProfileToken=self.profile)
+        self.first_position = _position(status)
+        self._space, self._zoom_space = (
+            next((node.get("space") for node in status.iterfind(f".//{{*}}Position/{part}")), None)
+            for part in ("{*}PanTilt", "{*}Zoom")
+        )
+        nodes = self._ask("GetNodes", optional=True)
+        own = self._profile.findtext(".//{*}NodeToken", "").strip()
+        node = next((n for n in nodes.iterfind("{*}PTZNode") if n.get("token") == own), nodes)
+        self.ranges = _ranges(node, self._profile, self._space, self._zoom_space)
+        self._full_speed = _full_speed(node)
+        if self._camera.presets_m or self._camera.home_preset:
+            presets = self._ask("GetPresets", optional=True, ProfileToken=self.profile)
+            if presets is not NO_ANSWER:
+                self.presets = {
+                    name.strip().casefold(): preset.get("token")
+                    for preset in presets.iterfind(".//{*}Preset[@token]")
+                    for name in (preset.get("token"), preset.findtext("{*}Name", ""))
+                }
+
     def position(self) -> Position | None:
         """None from a camera that does not say. Its MoveStatus is often wrong, so is not read."""
-        status = self._status()
-        pan, tilt, zoom = (
-            _number(status, f".//{{*}}Position/{{*}}{part}", axis)
-            for part, axis in (("PanTilt", "x"), ("PanTilt", "y"), ("Zoom", "x"))
-        )
-        if not abs(pan) + abs(tilt) < 1e6:  # NaN fails this too
+        try:
+            status = self._call("GetStatus")
+        except LoginRefused:
+            raise
+        except EarshotError:
+            self._list_profiles()  # which raises if the whole camera is lost
             return None
-        return Position(pan, tilt, zoom if math.isfinite(zoom) else None)
+        return _position(status)
 
     def move(self, to: Position) -> None:
         # Four places are a fiftieth of a degree, and never need an exponent.
@@ -51,16 +85,37 @@ class Ptz:
         self._hurry("AbsoluteMove", Position=vector)
 
     def go_to_preset(self, name: str) -> None:
-        self._hurry("GotoPreset", PresetToken=self.presets.get(name.casefold(), name))
+        self._hurry("GotoPreset", PresetToken=(self.presets or {}).get(name.casefold(), name))
 
     def go_home(self) -> None:
         self._call("GotoHomePosition")
 
+    def picture(self) -> bytes:
+        """A JPEG. Once that is refused it is not asked for again, for fear of a lock-out."""
+        if self._picture_refusal:
+            raise EarshotError(self._picture_refusal)
+        try:
+            answer = self._session.call(
+                self._media, "GetSnapshotUri", optional=True, ProfileToken=self.profile
+            )
+            uri = answer.findtext(".//{*}Uri", "")
+            # Behind NAT every advertised port is wrong, so take only one that is not its services'.
+            port = _port(uri) if _port(uri) != self._advertised_port else None
+            reply = self._session.fetch(_path(uri), port)
+            if reply.status in (401, 403):
+                raise Refused("it refuses this user its picture")
+        except Refused as refusal:
+            self._picture_refusal = str(refusal)
+            raise
+        if not reply.body.startswith(JPEG_START):
+            raise EarshotError(f"its picture is no JPEG (HTTP {reply.status})")
+        return reply.body
+
     def close(self) -> None:
-        self.link.close()
+        self._session.close()
 
     def _call(self, operation: str, **fields: Any) -> Element:
-        return self._session.call(self._path, operation, ProfileToken=self._token, **fields)
+        return self._session.call("ptz", operation, ProfileToken=self.profile, **fields)
 
     def _hurry(self, operation: str, **fields: Any) -> None:
         """With no speed a camera takes its default, which may be a tenth of its fastest."""
@@ -70,55 +125,92 @@ class Ptz:
                 return
         self._call(operation, **fields)
 
-    def _status(self) -> Element:
+    def _ask(self, operation: str, **fields: Any) -> Element:
         try:
-            return self._call("GetStatus")
-        except Refused:  # then prove that it is there in another way
-            return self._session.call(DEVICE_PATH, "GetCapabilities", Category="PTZ")
+            return self._session.call("ptz", operation, **fields)
+        except LoginRefused:
+            raise
+        except EarshotError as error:
+            self.unanswered |= not isinstance(error, Refused)
+            return NO_ANSWER
 
-    def _discover(self) -> None:
-        services = self._session.call(DEVICE_PATH, "GetCapabilities", Category="All")
-        self._path = _path(services, "PTZ")
-        profiles = self._session.call(_path(services, "Media"), "GetProfiles")
-        profile = profiles.find(".//{*}Profiles[{*}PTZConfiguration]")
-        if profile is None:
-            profile = profiles.find(".//{*}Profiles")
-        if profile is None:
-            raise EarshotError("it has no media profile; add one with PTZ in its own settings")
-        self._token = profile.get("token", "")
-
-        # Move in the space that it reports in, so that the two can be compared.
-        status = self._status()
-        self._space, self._zoom_space = (
-            next((node.get("space") for node in status.iterfind(f".//{{*}}Position/{part}")), None)
-            for part in ("{*}PanTilt", "{*}Zoom")
-        )
-        node = profile  # stands for "nothing": it holds no spaces
-        with contextlib.suppress(Refused):
-            nodes = self._session.call(self._path, "GetNodes")
-            own = profile.findtext(".//{*}NodeToken", "").strip()  # a camera may have several heads
-            node = next((n for n in nodes.iterfind("{*}PTZNode") if n.get("token") == own), nodes)
-        self.ranges = _ranges(node, profile, self._space, self._zoom_space)
-        self._full_speed = _full_speed(node)
-
-    def _list_presets(self) -> dict[str, str]:
-        """Tokens, by name and by token, in lower case."""
+    def _find_services(self) -> None:
+        """Profile T lists them with GetServices; older cameras only with GetCapabilities."""
         try:
-            presets = self._call("GetPresets").findall(".//{*}Preset[@token]")
-        except Refused:
-            return {}
-        tokens = {preset.get("token").casefold(): preset.get("token") for preset in presets}
-        return tokens | {
-            preset.findtext("{*}Name", "").strip().casefold(): preset.get("token")
-            for preset in presets
+            listed = self._session.call("devicemgmt", "GetServices", IncludeCapability=False)
+        except LoginRefused:
+            raise
+        except EarshotError:
+            listed = NO_ANSWER
+        addresses = {
+            name: service.findtext("{*}XAddr", "")
+            for service in listed.iterfind("{*}Service")
+            for name in ("media", "media2", "ptz")
+            if service.findtext("{*}Namespace", "").strip() == NAMESPACES[name]
         }
+        if "ptz" not in addresses or len(addresses) < 2:
+            listed = self._session.call("devicemgmt", "GetCapabilities", Category="All")
+            for name in ("Media", "PTZ"):
+                addresses[name.lower()] = listed.findtext(f".//{{*}}{name}/{{*}}XAddr", "")
+        # Only the path: behind NAT or after a change of address, the advertised host is wrong.
+        self._session.paths |= {name: _path(uri) for name, uri in addresses.items() if uri.strip()}
+        self._advertised_port = _port(addresses["ptz"])
+        self._media = "media" if "media" in addresses else "media2"
+
+    def _list_profiles(self) -> list[Element]:
+        """Those with PTZ, if any. Where there is also Media2, Media may list none."""
+        if self._media == "media" and "media2" in self._session.paths:
+            with contextlib.suppress(Refused):
+                if profiles := self._profiles().findall(".//{*}Profiles[{*}PTZConfiguration]"):
+                    return profiles
+            self._media = "media2"
+        profiles = self._profiles().findall(".//{*}Profiles")
+        return [p for p in profiles if p.find(".//{*}NodeToken") is not None] or profiles
+
+    def _profiles(self) -> Element:
+        fields = {"Type": "All"} if self._media == "media2" else {}
+        return self._session.call(self._media, "GetProfiles", optional=False, **fields)
 
 
-def _path(services: Element, name: str) -> str:
-    """Only the path: behind NAT or after a change of address, the advertised host is wrong."""
-    address = services.findtext(f".//{{*}}{name}/{{*}}XAddr", "").strip()
-    path = re.fullmatch(r"\w+://[^/]*(/\S*)", address)
-    return path[1] if path else DEVICE_PATH
+def _position(status: Element) -> Position | None:
+    pan, tilt, zoom = (
+        _number(status, f".//{{*}}Position/{{*}}{part}", axis)
+        for part, axis in (("PanTilt", "x"), ("PanTilt", "y"), ("Zoom", "x"))
+    )
+    if not abs(pan) + abs(tilt) < 1e6:  # NaN fails this too
+        return None
+    return Position(pan, tilt, zoom if math.isfinite(zoom) else None)
+
+
+def _heads(profiles: list[Element]) -> dict[str, str]:
+    """The first profile of each head, or of each channel of a recorder: names by token."""
+    firsts: dict[object, Element] = {}
+    for profile in profiles:
+        head = profile.findtext(".//{*}NodeToken"), profile.findtext(".//{*}SourceToken")
+        firsts.setdefault(head, profile)
+    return {p.get("token", ""): p.findtext("{*}Name", "").strip() for p in firsts.values()}
+
+
+def _choose(profiles: list[Element], wanted: str | None, heads: dict[str, str]) -> Element:
+    if not profiles:
+        raise EarshotError("it has no media profile; add one with PTZ in its own settings")
+    for profile in profiles:
+        if wanted in (None, profile.get("token"), profile.findtext("{*}Name", "").strip()):
+            return profile
+    raise EarshotError(f"it has no `profile` {wanted!r}; choose from {', '.join(map(repr, heads))}")
+
+
+def _path(uri: str) -> str:
+    parts = urlsplit(uri.strip())
+    return f"/{parts.path.lstrip('/')}{'?' if parts.query else ''}{parts.query}"
+
+
+def _port(uri: str) -> int:
+    parts = urlsplit(uri.strip())
+    with contextlib.suppress(ValueError):
+        if parts.port:
+            return parts.port
+    return 443 if parts.scheme == "https" else 80
 
 
 def _ranges(nodes: Element, profile: Element, space: str | None, zoom_space: str | None) -> Ranges:

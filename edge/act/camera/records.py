@@ -63,4 +63,8 @@ class Refused(EarshotError):
 
 
 class LoginRefused(EarshotError):
-    pass
+    def __str__(self) -> str:
+        return (
+            "it refuses the login; check `username` and `password_file`, and that this is an ONVIF "
+            "user who may move it; saving the password file tries it again"
+        )

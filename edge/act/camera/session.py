@@ -1,58 +1,78 @@
-"""ONVIF calls, signed in whichever way the camera accepts. The password is never sent as it is."""
+"""ONVIF calls, signed in whichever way the camera accepts. The password is never sent as it is.
 
-import contextlib
+onvif-zeep builds the requests. Replies are read leniently: many cameras break the schema in parts
+that do not matter here.
+"""
+
+import functools
 import time
-from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta, timezone
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
-from functools import partial
+from pathlib import Path
 from typing import Any
 
-from lxml import etree
+import onvif
+import zeep
+from lxml import builder, etree
 from requests.auth import HTTPDigestAuth
-from requests.utils import parse_dict_header
 from zeep.wsse.username import UsernameToken
 
-from edge.act.camera import messages
-from edge.act.camera.link import Link, Reply
+from edge.act.camera.lockout import Lockout
 from edge.act.camera.records import LoginRefused, Refused
+from edge.act.link import Link, Reply
 from edge.errors import EarshotError
 from edge.site.camera import Camera
-from edge.site.secret import read_secret
 
+NAMESPACES = {
+    "devicemgmt": "http://www.onvif.org/ver10/device/wsdl",
+    "media": "http://www.onvif.org/ver10/media/wsdl",
+    "media2": "http://www.onvif.org/ver20/media/wsdl",
+    "ptz": "http://www.onvif.org/ver20/ptz/wsdl",
+}
+SOAP = "http://www.w3.org/2003/05/soap-envelope"
 DEVICE_PATH = "/onvif/device_service"
 CLOCK_FIELDS = ("Year", "Month", "Day", "Hour", "Minute", "Second")
+CLOCK_DOUBT_S = 3.0
+LOGIN_WORDS = ("notauthorized", "authenticat", "security", "expired", "password")
 
 
 class Session:
-    def __init__(self, camera: Camera, link: Link) -> None:
-        self._username = camera.username
-        self._password = read_secret(camera.password_file) if camera.password_file else ""
-        self._link = link
-        self._parser = etree.XMLParser(resolve_entities=False, recover=True)
-        self._digest = HTTPDigestAuth(self._username, self._password)
-        self._digest.init_per_thread_state()
-        self._challenge: dict[str, Any] | None = None  # set while the camera wants HTTP Digest
-        self._read_clock()
+    def __init__(self, camera: Camera, lockout: Lockout) -> None:
+        self.paths = {"devicemgmt": DEVICE_PATH}  # of its services
+        self._camera, self._lockout = camera, lockout
+        self._password, self._password_version = lockout.password()
+        self._link = Link(camera.certificate_file, "`host`, `port` and `https`")
+        self._digest = HTTPDigestAuth(camera.username, self._password) if camera.username else None
+        self._takes_tokens = False
+        self._clock_offset_s: float | None = None  # its time, less our monotonic time
 
-    def call(self, path: str, operation: str, **arguments: Any) -> etree._Element:
-        """The camera's answer. Raises Refused if it declines, EarshotError if it is lost."""
-        for reply in self._attempts(partial(self._post, path, operation, arguments)):
-            envelope = self._parse(reply)
-            fault = envelope.find("{*}Body/{*}Fault")
-            words = "" if fault is None else " ".join(" ".join(fault.itertext()).split())
-            if reply.status not in (401, 403) and not _about_login(words):
-                break
-        else:
-            raise LoginRefused(
-                "it refuses the login; check `username` and `password_file`, "
-                "and that this is an ONVIF user who may move the camera"
-            )
-        if fault is not None or reply.status in (400, 405, 500, 501):
+    def call(
+        self, service: str, operation: str, *, optional: bool = False, **arguments: Any
+    ) -> etree._Element:
+        """The camera's answer. Raises Refused if it declines, EarshotError if it is lost.
+
+        A user may be barred from an `optional` call though the password is right.
+        """
+        question = operation.startswith("Get")  # a command waits for nobody, and gets no data back
+        with self._lockout.one_try(self._password_version) if question else nullcontext():
+            for token in self._logins():
+                reply = self._post(service, operation, arguments, token=token)
+                envelope = _parse(reply)
+                fault = envelope.find("{*}Body/{*}Fault")
+                words = "" if fault is None else " ".join(" ".join(fault.itertext()).split())
+                about_login = any(sign in words.lower().replace(" ", "") for sign in LOGIN_WORDS)
+                if reply.status not in (401, 403) and not about_login:
+                    self._takes_tokens = token
+                    break
+            else:
+                if not optional:
+                    self._lockout.refuse(self._password_version)
+                    raise LoginRefused
+        if fault is not None or reply.status in (400, 401, 403, 405, 500, 501):
             raise Refused(f"it refuses {operation} ({words[-120:] or reply.status})")
-        # A command's reply has nothing in it to read.
-        answer = f"/{{*}}{operation}Response" if operation.startswith("Get") else ""
-        body = envelope.find("{*}Body" + answer)
+        body = envelope.find("{*}Body" + f"/{{*}}{operation}Response" * question)
         if reply.status != 200 or body is None:
             raise EarshotError(
                 f"its answer to {operation} is not ONVIF (HTTP {reply.status}); "
@@ -60,67 +80,93 @@ class Session:
             )
         return body
 
-    def _attempts(self, post: Callable[..., Reply]) -> Iterator[Reply]:
-        """The way that last worked; then, while the login is refused, the other ways."""
-        yield (reply := post(token=self._challenge is None))
-        if not self._username:
-            return
-        if self._challenge is not None:
-            self._challenge = _digest_challenge(reply)  # its nonce has expired
-            yield (reply := post(token=False))
-        self._challenge = None
-        self._read_clock()  # it may have been reset
-        yield (reply := post(token=True))
-        if not _digest_challenge(reply):  # some offer it only to a request with no token
-            yield (reply := post(token=False))
-        self._challenge = _digest_challenge(reply)
-        if self._challenge:
-            yield post(token=False)
+    def fetch(self, path: str, port: int | None) -> Reply:
+        return self._link.send("GET", self._url(path, port), auth=self._digest)
 
-    def _post(self, path: str, operation: str, arguments: dict[str, Any], *, token: bool) -> Reply:
-        envelope, headers = messages.request(operation, arguments)
-        if token and self._username:
-            now = self._camera_time + timedelta(seconds=time.monotonic() - self._clock_read_s)
+    def close(self) -> None:
+        self._link.close()
+
+    def _logins(self) -> Iterator[bool]:
+        """Whether to send a token: as last worked, and then the other way.
+
+        Digest comes first because it sends no credential until the camera asks for one.
+        """
+        for token in (self._takes_tokens, not self._takes_tokens):
+            if not token:
+                yield False
+            elif self._camera.username:
+                if (offset_s := self._clock_offset_s) is not None:
+                    yield True
+                self._clock_offset_s = self._read_clock()
+                if offset_s is None or abs(self._clock_offset_s - offset_s) > CLOCK_DOUBT_S:
+                    yield True
+
+    def _post(
+        self, service: str, operation: str, arguments: dict[str, Any], *, token: bool | None
+    ) -> Reply:
+        """With a `token` of None, it does not log in at all."""
+        envelope = _request(service, operation, arguments)
+        if token:
+            now = datetime.fromtimestamp(
+                time.monotonic() + (self._clock_offset_s or 0), timezone.utc
+            )
             UsernameToken(
-                self._username, self._password, use_digest=True, created=now, zulu_timestamp=True
-            ).apply(envelope, headers)
-        if self._challenge:
-            self._digest._thread_local.chal = self._challenge
-            headers["Authorization"] = self._digest.build_digest_header("POST", path) or ""
-        body = etree.tostring(envelope, encoding="utf-8", xml_declaration=True)
-        return self._link.post(path, body, headers)
+                self._camera.username,
+                self._password,
+                use_digest=True,
+                created=now,
+                zulu_timestamp=True,
+            ).apply(envelope, {})
+        action = f"{NAMESPACES[service]}/{operation}"
+        return self._link.send(
+            "POST",
+            self._url(self.paths.get(service, DEVICE_PATH)),
+            data=etree.tostring(envelope, encoding="utf-8", xml_declaration=True),
+            headers={"Content-Type": f'application/soap+xml; charset=utf-8; action="{action}"'},
+            auth=self._digest if token is False else None,
+        )
 
-    def _read_clock(self) -> None:
+    def _url(self, path: str, port: int | None = None) -> str:
+        camera = self._camera
+        host = f"[{camera.host}]" if ":" in camera.host else camera.host
+        return f"{'https' if camera.https else 'http'}://{host}:{port or camera.port}{path}"
+
+    def _read_clock(self) -> float:
         """Tokens carry the camera's own time, so neither its clock nor ours need be right."""
-        reply = self._post(DEVICE_PATH, "GetSystemDateAndTime", {}, token=False)
-        envelope = self._parse(reply)
-        self._camera_time, self._clock_read_s = datetime.now(timezone.utc), time.monotonic()
-        # A camera that wants a login even for this still dates its refusal.
-        with contextlib.suppress(ValueError, OverflowError):
-            self._camera_time = parsedate_to_datetime(reply.headers.get("Date", ""))
-        with contextlib.suppress(ValueError, OverflowError):
+        now = datetime.now(timezone.utc)
+        with suppress(EarshotError, ValueError, OverflowError):
+            reply = self._post("devicemgmt", "GetSystemDateAndTime", {}, token=None)
+            with suppress(ValueError):  # one that wants a login even for this dates its refusal
+                now = parsedate_to_datetime(reply.date)
+            envelope = _parse(reply)
             year, month, day, hour, minute, second = (
                 int(envelope.findtext(f".//{{*}}UTCDateTime//{{*}}{field}", ""))
                 for field in CLOCK_FIELDS
             )
-            self._camera_time = datetime(year, month, day, hour, minute, second)
-
-    def _parse(self, reply: Reply) -> etree._Element:
-        with contextlib.suppress(etree.XMLSyntaxError):
-            if (envelope := etree.fromstring(reply.body.lstrip(), self._parser)) is not None:
-                return envelope
-        return etree.Element("nothing")
+            now = datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
+        return now.timestamp() - time.monotonic()
 
 
-def _about_login(fault: str) -> bool:
-    words = fault.lower().replace(" ", "")
-    return any(sign in words for sign in ("notauthorized", "authenticat", "security", "expired"))
+def _request(service: str, operation: str, arguments: dict[str, Any]) -> etree._Element:
+    if service != "media2":
+        client = _client(service)
+        binding = f"{{{NAMESPACES[service]}}}{onvif.SERVICES[service]['binding']}"
+        return client.create_message(client.create_service(binding, ""), operation, **arguments)
+    # onvif-zeep predates Media2.
+    soap, media2 = (builder.ElementMaker(namespace=name) for name in (SOAP, NAMESPACES[service]))
+    fields = (media2(name, text) for name, text in arguments.items())
+    return soap.Envelope(soap.Body(media2(operation, *fields)))
 
 
-def _digest_challenge(reply: Reply) -> dict[str, Any] | None:
-    for offer in reply.headers.get_all("WWW-Authenticate", []):
-        scheme, _, fields = offer.partition(" ")
-        challenge = parse_dict_header(fields)
-        if scheme.lower() == "digest" and challenge.get("nonce") and "realm" in challenge:
-            return challenge
-    return None
+@functools.cache
+def _client(service: str) -> zeep.Client:
+    wsdl = Path(onvif.__file__).parents[1] / "wsdl" / onvif.SERVICES[service]["wsdl"]
+    return zeep.Client(str(wsdl))
+
+
+def _parse(reply: Reply) -> etree._Element:
+    with suppress(etree.XMLSyntaxError):
+        parser = etree.XMLParser(resolve_entities=False, recover=True)
+        if (envelope := etree.fromstring(reply.body.lstrip(), parser)) is not None:
+            return envelope
+    return etree.Element("nothing")

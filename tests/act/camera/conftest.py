@@ -19,7 +19,7 @@ def bench_with(camera_with, tmp_path):
 
         def build(keys=None, **quirks):
             camera = camera_with(**quirks)
-            bench = Bench(camera, hall_with(camera, tmp_path, **keys or {}))
+            bench = Bench(camera, hall_with(camera, tmp_path, **keys or {}), tmp_path)
             stack.callback(bench.driver.close)
             return bench
 

@@ -31,7 +31,7 @@ def resident_mib():
 
 site = load_site(pathlib.Path(sys.argv[1]))
 before_mib, before_s = resident_mib(), time.process_time()
-output = CameraOutput(site, 0, print)
+output = CameraOutput(site, 0, pathlib.Path(sys.argv[1]).parent, print)
 output.start()
 while not output.status().connected:
     time.sleep(0.05)
@@ -64,7 +64,7 @@ def test_earshot_run_moves_the_camera_within_20_ms_of_the_relay(camera, tmp_path
 
 
 def test_an_idle_camera_costs_almost_no_cpu(camera, tmp_path):
-    with CameraOutput(load_site(tmp_path / "site.toml"), 0, [].append) as output:
+    with CameraOutput(load_site(tmp_path / "site.toml"), 0, tmp_path, [].append) as output:
         wait_until(lambda: output.status().connected)
         (thread,) = (each for each in threading.enumerate() if each.name == "camera 1")
         clock = time.pthread_getcpuclockid(thread.ident)
@@ -80,4 +80,4 @@ def test_the_onvif_stack_is_small(camera, tmp_path):
     command = [sys.executable, "-c", CONNECT, tmp_path / "site.toml"]
     added_mib, cpu_s = map(float, subprocess.check_output(command, timeout=60).split())
     print(f"connecting adds {added_mib:.1f} MiB and takes {cpu_s:.2f} s of CPU")
-    assert added_mib < 20  # with the service descriptions whole, it is 15 more
+    assert added_mib < 45

@@ -28,6 +28,8 @@ REVERSED = {"pan_deg": (170, -170), "tilt_deg": (10, -90)}
         ({"advertises_absolute": False}, {}),
         ({"refuses": ["GetNodes"]}, {}),
         ({"has_zoom": False}, {}),
+        ({"profile_t": True, "login": "digest"}, {}),
+        ({"other_heads": ["yard"]}, {}),
         ({"advertises_speed": True, "takes_speed": False}, {}),
     ],
     ids=str,
@@ -101,13 +103,13 @@ def test_once_absolute_move_is_proved_presets_rest_until_it_fails(bench_with):
     bench.hear("gunshot", LEFT)
     bench.wait(1.3)
     assert bench.camera.position == PRESETS["Door"]
-    assert bench.actions[-1].endswith("went to preset door")
+    assert bench.actions[-1].endswith("sent to preset door")
 
 
 def test_a_deleted_preset_gives_way_to_the_next_nearest(bench_with):
     bench = bench_with(PLACES, presets={"Door": PRESETS["Door"]}, refuses=["AbsoluteMove"])
     bench.hear("gunshot", RIGHT)
-    assert bench.actions == ["went to preset door"]
+    assert bench.actions == ["sent to preset door"]
 
 
 @pytest.mark.parametrize(
@@ -171,3 +173,16 @@ def test_status_gives_the_aim_in_the_rooms_frame(bench_with):
     assert (aim.azimuth_deg, aim.elevation_deg, aim.field_of_view_deg) == pytest.approx(
         (60, -20, 55)
     )
+
+
+@pytest.mark.parametrize("profile_t", [False, True])
+@pytest.mark.parametrize("profile", ["yard", "yard view"])
+def test_the_site_file_chooses_among_heads(bench_with, profile, profile_t):
+    bench = bench_with({"profile": profile}, other_heads=["dock", "yard"], profile_t=profile_t)
+    bench.hear("gunshot", LEFT)
+    assert (bench.camera.other_moves, bench.camera.position) == (["yard"], (0, 0, 0))
+
+
+def test_an_unknown_head_moves_no_other(bench_with):
+    bench = bench_with({"profile": "roof"}, other_heads=["yard"])
+    assert bench.status.problem == "it has no `profile` 'roof'; choose from 'main', 'yard'"

@@ -9,7 +9,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from msgspec.structs import replace
 
-from edge.act.camera import link, output
+from edge.act import link
+from edge.act.camera import output
 from edge.act.camera.output import CameraOutput
 from edge.site import load_site
 from tests.rigs.camera import independent_camera
@@ -36,7 +37,7 @@ def test_an_independent_server_reads_back_the_right_pan_and_tilt(tmp_path):
         (tmp_path / "site.toml").write_text(
             "[sensor]\nposition_m = [10, 1, 2.9]\n" + camera.section
         )
-        with CameraOutput(load_site(tmp_path / "site.toml"), 0, [].append) as out:
+        with CameraOutput(load_site(tmp_path / "site.toml"), 0, tmp_path, [].append) as out:
             wait_until(lambda: out.status().connected)
             out.publish(sound("gunshot", RIGHT))
             wait_until(lambda: camera.moves)
@@ -47,7 +48,9 @@ def test_an_independent_server_reads_back_the_right_pan_and_tilt(tmp_path):
 
 def test_a_replay_that_ends_at_once_keeps_its_last_move(camera_with, tmp_path):
     camera = camera_with()
-    with CameraOutput(hall_with(camera, tmp_path), 0, [].append, clock=camera.clock) as out:
+    with CameraOutput(
+        hall_with(camera, tmp_path), 0, tmp_path, [].append, clock=camera.clock
+    ) as out:
         out.publish(sound("gunshot", LEFT))
     assert camera.angles_deg == pytest.approx(pan_tilt_deg(LEFT), abs=0.02)
     out.close()
@@ -55,7 +58,9 @@ def test_a_replay_that_ends_at_once_keeps_its_last_move(camera_with, tmp_path):
 
 def test_a_move_that_was_waiting_its_turn_is_made_on_close(camera_with, tmp_path):
     camera, done = camera_with(), []
-    with CameraOutput(hall_with(camera, tmp_path), 0, done.append, clock=camera.clock) as out:
+    with CameraOutput(
+        hall_with(camera, tmp_path), 0, tmp_path, done.append, clock=camera.clock
+    ) as out:
         out.publish(sound("gunshot", LEFT))
         wait_until(lambda: done)
         out.publish(sound("gunshot", RIGHT))
@@ -66,7 +71,9 @@ def test_an_event_has_one_outcome_and_one_more_if_it_is_upgraded(camera_with, tm
     camera, done = camera_with(), []
     shout = sound("shout", LEFT)
     scream = replace(shout, label="scream", alarm=True)
-    with CameraOutput(hall_with(camera, tmp_path), 0, done.append, clock=camera.clock) as out:
+    with CameraOutput(
+        hall_with(camera, tmp_path), 0, tmp_path, done.append, clock=camera.clock
+    ) as out:
         for event in (shout, shout, scream, replace(scream, end_s=2.0)):
             out.publish(event)
     assert [(outcome.event_id, outcome.output) for outcome in done] == [(shout.id, "camera 1")] * 2
@@ -75,7 +82,9 @@ def test_an_event_has_one_outcome_and_one_more_if_it_is_upgraded(camera_with, tm
 def test_a_move_does_not_wait_behind_an_unanswered_question(camera_with, tmp_path, monkeypatch):
     monkeypatch.setattr(link, "TIMEOUT_S", 300)
     camera = camera_with()
-    with CameraOutput(hall_with(camera, tmp_path), 0, [].append, clock=camera.clock) as out:
+    with CameraOutput(
+        hall_with(camera, tmp_path), 0, tmp_path, [].append, clock=camera.clock
+    ) as out:
         wait_until(lambda: out.status().connected)
         camera.requests, camera.hangs_on, camera.clock.now_s = [], ["GetStatus"], 5
         wait_until(lambda: camera.requests)
@@ -90,7 +99,7 @@ def test_a_hung_camera_blocks_nobody_and_is_a_fault_after_five_minutes(
     monkeypatch.setattr(output, "LAST_MOVE_S", 0)
     camera, done = camera_with(hangs_on=["GetProfiles"]), []
     site = hall_with(camera, tmp_path, name="Door")
-    with CameraOutput(site, 0, done.append, clock=camera.clock) as out:
+    with CameraOutput(site, 0, tmp_path, done.append, clock=camera.clock) as out:
         wait_until(lambda: "GetProfiles" in camera.requests)
         for _ in range(1000):
             out.publish(sound("gunshot", LEFT))
@@ -117,7 +126,7 @@ def test_any_onvif_server_turns_and_reads_back(tmp_path):
     url = urlsplit(os.environ["EARSHOT_ONVIF_URL"])
     Path(secret := tmp_path / "camera.secret").write_text(unquote(url.password), encoding="utf-8")
     site = hall(host=url.hostname, port=url.port or 80, username=url.username, password_file=secret)
-    with CameraOutput(site, 0, print) as out:
+    with CameraOutput(site, 0, tmp_path, print) as out:
         for place_m in (LEFT, RIGHT):
             wait_until(lambda: out.status().aim)
             out.publish(sound("gunshot", place_m))

@@ -1,11 +1,12 @@
 """Logins, clocks, addresses and certificates."""
 
+import os
 import ssl
 import subprocess
 
 import pytest
 
-from tests.rigs.camera_hall import LEFT, RIGHT
+from tests.rigs.camera_hall import LEFT, RIGHT, Bench, hall_with
 from tests.rigs.quirky_camera import PASSWORD
 
 YEAR_S = 365 * 86_400
@@ -19,6 +20,7 @@ YEAR_S = 365 * 86_400
         {"login": "digest"},
         {"login": "digest", "digest_algorithm": "SHA-256"},
         {"login": "shy digest"},
+        {"login": "false digest"},
         {"login": "digest", "clock_needs_login": True, "skew_s": 3600},
         {"clock_needs_login": True, "sends_date": True, "skew_s": 3600},
         {"clock_needs_login": True},
@@ -49,18 +51,45 @@ def test_a_reset_clock_or_a_new_nonce_does_not_cost_the_move(bench_with, login, 
     assert bench.faces(LEFT)
 
 
-@pytest.mark.parametrize("login", ["token", "digest"])
-def test_a_wrong_password_is_named_and_not_hammered_and_can_be_mended(bench_with, tmp_path, login):
+LOGINS = ["token", "digest", "shy digest", "false digest"]
+
+
+@pytest.mark.parametrize("login", LOGINS)
+def test_a_wrong_password_locks_nobody_out_and_a_mended_one_works_at_once(
+    bench_with, tmp_path, login
+):
     (secret := tmp_path / "wrong.secret").write_text("wrong")
+    os.utime(secret, (0, 0))
     bench = bench_with({"password_file": secret}, login=login)
+    for _ in range(10):
+        bench.hear("gunshot", RIGHT)
+        bench.wait(12)
     assert "check `username` and `password_file`" in bench.status.problem
-    tries = len(bench.camera.texts)
+    assert bench.camera.bad_logins <= 2
     secret.write_text(f"\ufeff{PASSWORD} \r\n \r\n", encoding="utf-8")
     bench.hear("shout", LEFT)
-    bench.wait(59)
-    assert len(bench.camera.texts) == tries
-    bench.wait(2)
-    assert bench.status.connected
+    assert bench.faces(LEFT)
+
+
+@pytest.mark.parametrize("login", LOGINS)
+def test_a_password_changed_in_a_recorder_is_tried_by_one_of_its_heads(
+    camera_with, tmp_path, login
+):
+    camera = camera_with(login=login)
+    heads = [Bench(camera, hall_with(camera, tmp_path), tmp_path) for _ in range(4)]
+    camera.password = "another"
+    for head in heads:
+        head.wait(20)
+    assert 0 < camera.bad_logins <= 3
+    camera.password, camera.clock.now_s = PASSWORD, 36 * 60
+    heads[0].wait(0)
+    assert heads[0].status.connected
+
+
+def test_a_full_disk_does_not_bring_on_a_lock_out(camera_with, tmp_path):
+    camera = camera_with(password="another")
+    Bench(camera, hall_with(camera, tmp_path), tmp_path / "camera.secret" / "no").wait(60)
+    assert camera.bad_logins == 1
 
 
 def test_an_advertised_address_and_a_proxy_are_never_used(bench_with, camera_with, monkeypatch):

@@ -1,1 +1,0 @@
-from edge.act.camera.records import CameraStatus as CameraStatus
