@@ -125,8 +125,10 @@ class Show:
         self._say("\nThe demo starts again.")
         self._contacts.reset()
         self._priorities.release()
-        for part in [*self._pipelines, *filter(None, [self._merge])]:
-            part.confirmation.forget()
+        for pipeline in self._pipelines:
+            pipeline.confirmation.forget()
+        if self._merge:
+            self._merge.confirmation.forget()
 
     def _hear(self, span: slice) -> list[Event]:
         pairs = zip(self._pipelines, self._recordings, strict=True)

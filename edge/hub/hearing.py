@@ -52,6 +52,22 @@ class Hearing:
         )
 
 
+def checked(event: Event) -> Event:
+    """An event from outside, if its numbers are possible. Otherwise this raises ValueError."""
+    limits = {
+        "start_s": (event.start_s, -60, 1e10),
+        "decided_s": (event.decided_s - event.start_s, -1, 600),
+        "end_s": (event.end_s and event.end_s - event.start_s, -1, 86_400),
+        "azimuth_deg": (event.azimuth_deg, -360, 360),
+        "elevation_deg": (event.elevation_deg, -90, 90),
+        "bearing_error_deg": (event.bearing_error_deg, 0, 360),
+    }
+    for key, (value, least, most) in limits.items():
+        if value is not None and not least <= value <= most:
+            raise ValueError(f"`{key}` is impossible")
+    return event
+
+
 def located(event: Event, hearings: Sequence[Hearing], site: Site) -> Event:
     """With the place that the first hearing, and the others in its room, agree on."""
     first, room = hearings[0], hearings[0].room

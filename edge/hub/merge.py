@@ -115,7 +115,8 @@ class Merge:
 
     def _describe(self, group: Group) -> Event:
         hearings = sorted(group.hearings.values(), key=lambda h: h.nearness, reverse=True)
-        gravest = max(hearings, key=lambda hearing: _gravity(hearing.event))
+        nearest, gravest = hearings[0], max(hearings, key=lambda hearing: _gravity(hearing.event))
+        hearings.sort(key=lambda h: (not h.shares_room(nearest), h.event.bearing_error_deg or 360))
         heard = [hearing.event for hearing in hearings]
         event = replace(
             gravest.event,

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edge.errors import EarshotError
+from edge.hub.hearing import checked
 from edge.hub.merge import Merge
 from edge.records import Event
 from edge.site import Site
@@ -21,12 +22,12 @@ def read_events(path: Path) -> list[Event]:
                 if line.strip():
                     fields = msgspec.json.decode(line, type=dict)
                     files.add(str(fields.get("file")))
-                    events.append(msgspec.convert(fields | {"id": number}, Event))
+                    events.append(checked(msgspec.convert(fields | {"id": number}, Event)))
     except OSError as error:
         raise EarshotError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise EarshotError(f"{path}: not UTF-8 text from `earshot analyze --json`") from error
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, ValueError) as error:
         problem = f"line {number} is no event from `earshot analyze --json` ({error})"
         raise EarshotError(f"{path}: {problem}") from error
     if len(files) > 1:

@@ -76,7 +76,8 @@ class Boxes(Source):
                 message, at_s = self._inbox.get(timeout=0 if count else READ_S)
                 topic, _, kind = message.topic.rpartition("/")
                 if watch := self._watches.get(topic):
-                    for word in watch.receive(kind, message.payload, at_s, retained=message.retain):
+                    payload = bytes(message.payload)
+                    for word in watch.receive(kind, payload, at_s, retained=message.retain):
                         self._merge.add(watch.box, word.event, self.elapsed_s, word.doubt_s)
         return self._merge.updates(self.elapsed_s)
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from edge.act.state import ClockState, Mode
 from edge.formats import one_line
+from edge.hub.hearing import checked
 from edge.listen.status import BoxStatus
 from edge.records import Event
 from edge.site.room import Box
@@ -149,6 +150,4 @@ def _dated_event(payload: bytes) -> Event:
     event = msgspec.json.decode(payload, type=Event)
     if not (event.name and event.time and event.time.tzinfo):
         raise ValueError("no listener sent this")
-    if not 0 <= event.decided_s - event.start_s <= STALE_S or (event.bearing_error_deg or 0) < 0:
-        raise ValueError("no sound is so")
-    return event
+    return checked(event)

@@ -12,6 +12,7 @@ from edge.site.room import Box, Floor, Room
 from tests.rigs.building import BOXES_M, building, heard
 
 DOOR_M, DESK_M = (17.0, 3.0, 1.2), (4.0, 11.0, 0.5)
+ELL_M = [(0, 0), (20, 0), (20, 6), (12, 6), (12, 15), (0, 15)]
 places = st.tuples(st.floats(2, 19), st.floats(2, 13), st.floats(0.3, 1.9))
 
 
@@ -142,3 +143,20 @@ def test_a_sound_heard_through_a_floor_is_put_where_it_was_loudest(upstairs_db, 
     events = {n: [heard("south", 1, DOOR_M, source_db_spl=db)] for n, db in levels_db.items()}
     [event] = merged(site, **events)
     assert (event.floor, event.room, event.height_m) == (where, f"{where} hall", None)
+
+
+bearings = st.fixed_dictionaries(
+    {
+        "azimuth_deg": st.none() | st.floats(-360, 360),
+        "elevation_deg": st.none() | st.floats(-90, 90),
+        "bearing_error_deg": st.none() | st.floats(0, 10) | st.floats(0, 360),
+    }
+)
+
+
+@settings(max_examples=100)
+@given(st.tuples(bearings, bearings, bearings), st.sampled_from([None, ELL_M]))
+def test_whatever_the_bearings_the_alarm_gets_through(fields, corners_m):
+    site = building(room=Room(corners_m=corners_m, height_m=corners_m and 3.5))
+    events = {n: [heard(n, 1, DOOR_M, **f)] for n, f in zip(BOXES_M, fields, strict=True)}
+    assert {(event.alarm, event.confirmed) for event in merged(site, **events)} == {(True, False)}

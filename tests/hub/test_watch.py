@@ -87,6 +87,11 @@ def test_rubbish_is_ignored_with_a_warning(kind, payload):
     assert "cannot be read" in box.watch.warnings(1)[0]
 
 
+def test_an_impossible_bearing_never_reaches_the_merge():
+    box = Box()
+    assert box.send(box.shot(1, bearing_error_deg=1e308), 1.2) == []
+
+
 def test_silence_faults_and_tests_show_within_30_s():
     box, states = Box(), []
     for at_s, fields in enumerate([{}, {"faults": ["deaf"]}, {"modes": [{"name": "trial"}]}, {}]):

@@ -79,7 +79,7 @@ def hub_process(folder: Path, lines: list[tuple[float, dict]]) -> Iterator[int]:
     (folder / "pins.log").write_text("")
     command = [sys.executable, "-c", LAUNCHER, "pins.log", "hub", "--json", "--config", "hub.toml"]
     environment = os.environ | {"GPIOZERO_PIN_FACTORY": "mock"}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    pipes: dict = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as hub:
         printed = ((time.monotonic(), json.loads(line)) for line in hub.stdout or ())
         (reader := threading.Thread(target=lines.extend, args=[printed])).start()
