@@ -121,6 +121,7 @@ class Merge:
         event = replace(
             gravest.event,
             id=group.id,
+            name="",
             end_s=None,
             test=group.test,
             level_dbfs=max(event.level_dbfs for event in heard),
