@@ -5,10 +5,11 @@ import numpy as np
 from edge.capture.layouts import VECTOR_LAYOUTS, Layout
 from edge.capture.ring import Ring
 from edge.geometry import Vector, bearing_of, unit_vector, wrap_deg
+from edge.locate.estimate import Estimate, distributions
 from edge.locate.first_arrival import FirstArrival
 from edge.locate.floor import floor_position
 from edge.locate.histogram import Histogram
-from edge.locate.votes import Estimate, distributions
+from edge.locate.network import BearingNetwork
 from edge.records import BEAM_PRESSURE_SHARE, Bearing, Samples
 from edge.site import Site
 
@@ -19,14 +20,22 @@ class Locator:
     def __init__(self, site: Site, *, rate_hz: int, channels: int) -> None:
         self._site = site
         self._layout = Layout(site.sensor, channels)
-        method = Histogram if site.sensor.bearing_method == "histogram" else FirstArrival
-        self._method = method(site, self._layout, rate_hz) if self._layout.name else None
+        self._network = BearingNetwork()
+        self._method: Histogram | FirstArrival | None = None
+        if self._layout.name and site.sensor.bearing_method == "histogram":
+            self._method = Histogram(site, self._layout, rate_hz)
+        elif self._layout.name:
+            self._method = FirstArrival(site, self._layout, rate_hz, self._network)
         self._failed: frozenset[int] = frozenset()
         self.used_channels = self._layout.used
         self.pressure_weights = self._layout.pressure_weights()
 
+    def use_network(self, weights: bytes | None) -> None:
+        """Use a bundle's bearing network; None is the shipped one."""
+        self._network.load(weights)
+
     def exclude(self, failed_channels: frozenset[int]) -> None:
-        """Do without these raw channels, and so without bearings, until told otherwise."""
+        """Do without these raw channels. Only the vertical one can go and leave an azimuth."""
         failed = failed_channels.intersection(self._layout.used)
         if failed != self._failed:
             self._failed = failed
@@ -56,7 +65,7 @@ class Locator:
         return distributions(estimate.votes, estimate.weights) if estimate else None
 
     def beam_weights(self, bearing: Bearing) -> Samples:
-        """Channel weights with unit gain toward `fix` and the least from elsewhere.
+        """Channel weights with unit gain toward `bearing` and the least from elsewhere.
 
         An array, or a probe whose response needs correcting, would need filters to form a beam:
         for those this is `pressure_weights` itself.
@@ -75,6 +84,16 @@ class Locator:
         return layout.mix @ np.array(pattern, np.float32)
 
     def _estimate(self, ring: Ring, onset: int, stop: int) -> Estimate | None:
-        if not self._method or self._failed:
+        layout, vertical = self._layout, self._layout.vertical_channel
+        if not (self._method and layout.keeps_azimuth(self._failed)):
             return None
-        return self._method.estimate(ring, onset, stop)
+        # A horizontal-only recording says so itself, before any channel is known to have failed.
+        if vertical is None or (not self._failed and ring.read(onset, stop)[:, vertical].any()):
+            return self._method.estimate(ring, layout.room_mix, onset, stop)
+        mix = layout.room_mix.copy()
+        mix[vertical] = 0
+        if not (estimate := self._method.estimate(ring, mix, onset, stop)):
+            return None
+        # A tilted sensor's vertical channel held a little of the azimuth too.
+        tilt_deg = 90 - abs(bearing_of(layout.room_mix[vertical, 1:])[1])
+        return estimate._replace(error_deg=estimate.error_deg + tilt_deg, has_elevation=False)

@@ -1,64 +1,82 @@
 """A blast that clips at once, located from the samples that it spares.
 
 Clipping bends every frame that holds it. But a vector sensor's direction lies in the ratio of its
-channels at each instant, so one sample on the blast's foot, or where it crosses zero, is enough.
-An early one holds the azimuth, which the ceiling and the floor do not change. If it also beat the
-ceiling's echo, it holds the elevation.
+channels at each instant, so a few samples on the blast's foot, or where it crosses zero, are
+enough. They are trusted as far as they agree with one plane wave.
 """
 
 import math
 
 import numpy as np
 
-from edge.capture.layouts import Layout
-from edge.locate.compass import Compass
-from edge.locate.votes import Estimate
-from edge.records import CLIPPED, FLAT_TOP, Samples
+from edge.capture.layouts import CAPSULES, Layout
+from edge.geometry import Vector
+from edge.locate.estimate import Estimate
+from edge.records import FLAT_TOP, Samples
 
-QUIET_S, QUIET_RMS = 0.008, 0.03  # before the blast: in a din, what is spared is the din
+LOWEST_OVERLOAD = 0.1  # of full scale
+QUIET_S = 0.008  # before the blast, for the noise
 FOOT_S, SEARCH_S = 0.0003, 0.0025  # before and after the first clipped sample
-RIPPLE, MOST_RIPPLED = 0.85, 1.35
+OVER_NOISE = 10
 LEAST_DEG = 2.5
 LATE_DEG, LATE_S = 5.0, 0.0015  # the doubt of a full-scale sample grows as the echoes gather
-USUAL_LAG_S = 0.0004  # of an unknown ceiling's echo
-ELEVATION_SHARE = 0.6  # of a rough bearing's radius
+BENT_DEG = 35.0  # the least radius of a bearing drawn only from clipped cells
 
 
-def sharpened(
-    rough: Estimate, frames: Samples, layout: Layout, compass: Compass, rate_hz: int
+def clipped_shares(frames: Samples, layout: Layout) -> Samples:
+    """For each raw frame, the share of the sensor's channels or capsules that are overloaded."""
+    shares = np.zeros(len(frames), np.float32)
+    if max(frames.max(), -frames.min()) < LOWEST_OVERLOAD:
+        return shares
+    stages = [np.eye(len(layout.mix))[:, layout.used]]
+    if layout.name in ("ambix", "fuma"):  # it may have been mixed from a tetrahedron's capsules
+        stages.append(layout.mix @ CAPSULES)
+    for stage in stages:
+        sizes = np.abs(stage.T.astype(np.float32) @ frames.T)
+        peak, limit = sizes.max(), FLAT_TOP
+        if LOWEST_OVERLOAD < peak < FLAT_TOP:
+            # An overload below full scale has a flat top. A sine's is a fifth as flat.
+            flat = np.count_nonzero(sizes > 0.999 * peak)
+            if flat < max(8, np.count_nonzero(sizes > FLAT_TOP * peak) / 2):
+                continue
+            limit *= peak
+        shares = np.maximum(shares, (sizes >= limit).mean(axis=0, dtype=np.float32))
+    return shares
+
+
+def allow_for_clipping(
+    rough: Estimate, bent: float, signals: Samples, clipped: Samples, rate_hz: int
 ) -> Estimate:
-    """`frames` are raw, and the clipping begins within them."""
-    if rough.error_deg < LEAST_DEG:
-        return rough
-    mix, sizes = layout.room_mix, np.abs(frames)
-    # Which of the pressure, x, y and z have much of a clipped channel in them.
-    bent = (sizes >= FLAT_TOP) @ (np.abs(mix) > 0.2 * np.abs(mix).max(axis=1, keepdims=True))
-    first = int(bent.argmax()) // 4
-    start = max(first - round(FOOT_S * rate_hz), 0)
-    before = frames[max(start - round(QUIET_S * rate_hz), 0) : start] @ mix
-    span = slice(start, first + round(SEARCH_S * rate_hz))
-    # What clips before the converter's filter has rippled tops, and its crossings are bent too.
-    tops = sizes[span, layout.used]
-    rippled = np.sum(tops > RIPPLE) > MOST_RIPPLED * np.sum(tops >= CLIPPED) + len(layout.used)
-    if rippled or not len(before) or (noise := before.std(axis=0).max()) > QUIET_RMS:
-        return rough
+    """`bent` is the share of clipped samples in the cells that `rough` was drawn from.
 
-    velocities, bent = (frames[span] @ mix - before.mean(axis=0))[:, 1:], bent[span, 1:]
-    late_s = np.maximum(np.arange(len(bent)) + start - first, 0) / rate_hz
-    doubts_deg = np.degrees(2 * noise) + LATE_DEG * (0.1 + (late_s / LATE_S) ** 3)
-    doubts_deg = LEAST_DEG + doubts_deg / (np.hypot(*velocities[:, :2].T) + 1e-9)
-    doubts_deg[bent[:, 0] | bent[:, 1]] = np.inf
-    if doubts_deg[best := doubts_deg.argmin()] > rough.error_deg:
-        return rough
-    # A sample gives an axis, and the rough bearing tells its two ends apart.
-    level, upward = velocities[best, :2], rough.direction[2]
-    size = math.copysign(math.sqrt(1 - upward**2), level @ rough.direction[:2])
-    direction = np.append(size / np.hypot(*level) * level, upward)
-    error_deg = math.hypot(doubts_deg[best], ELEVATION_SHARE * rough.error_deg)
+    `signals` are the pressure, x, y and z around the blast, and `clipped` their frames' shares.
+    """
+    if rough.error_deg > LEAST_DEG:
+        direction, error_deg = _from_spared_samples(signals, clipped, rate_hz)
+        if error_deg < rough.error_deg:
+            return rough._replace(direction=direction, error_deg=error_deg)
+    # One clipped channel in four may hide that all the capsules behind it were overloaded.
+    return rough._replace(error_deg=max(rough.error_deg, BENT_DEG * min(4 * bent, 1)))
 
-    lag_s = compass.guess(direction).ceiling_lag_s or USUAL_LAG_S
-    doubts_deg[bent[:, 2] | (late_s > max(lag_s - FOOT_S / 2, 0))] = np.inf
-    if doubts_deg[best := doubts_deg.argmin()] < error_deg:
-        axis, error_deg = velocities[best].astype(float), doubts_deg[best]
-        direction = axis / math.copysign(np.linalg.norm(axis), axis @ rough.direction)
-    return rough._replace(direction=direction, error_deg=float(error_deg))
+
+def _from_spared_samples(signals: Samples, clipped: Samples, rate_hz: int) -> tuple[Vector, float]:
+    first = int((clipped > 0).argmax())
+    start, stop = max(first - round(FOOT_S * rate_hz), 0), first + round(SEARCH_S * rate_hz)
+    before = signals[max(start - round(QUIET_S * rate_hz), 0) : start, 0]
+    noise = before.std() + 1e-6 if len(before) else math.inf
+    audible = np.abs(signals[start:stop]).max(axis=1) > OVER_NOISE * noise
+    spared = start + np.flatnonzero(audible & (clipped[start:stop] == 0))
+    if not len(spared):
+        return np.zeros(3), math.inf
+
+    # Fit a plane wave to the first spared sample, to the first two, and so on.
+    samples, counts = signals[spared].astype(float), np.arange(1, len(spared) + 1)
+    intensities = np.cumsum(samples[:, :1] * samples[:, 1:], axis=0)
+    powers = np.linalg.norm(intensities, axis=1) + 1e-30
+    misfits = np.sqrt(np.abs(np.cumsum(np.vecdot(samples, samples)) - 2 * powers))
+    # One or two samples may fit by chance, so their misfit counts for more.
+    doubts_deg = np.degrees(misfits * (1 + 3 / counts) + 2 * noise)
+    doubts_deg += LATE_DEG * (np.maximum(spared - first, 0) / rate_hz / LATE_S) ** 3 * counts**0.5
+    doubts_deg = LEAST_DEG + doubts_deg / np.sqrt(powers)
+    best = doubts_deg.argmin()
+    return intensities[best] / powers[best], float(doubts_deg[best])

@@ -7,8 +7,11 @@ import numpy as np
 from edge.capture.layouts import Layout
 from edge.capture.ring import Ring
 from edge.geometry import Vector, unit_vector
-from edge.locate.votes import Estimate, distributions
+from edge.locate.estimate import Estimate, distributions
+from edge.locate.image_sources import surfaces
+from edge.records import Samples
 from edge.site import Site
+from edge.spectra import stft
 
 FRAME_S = 4096 / 48_000
 BAND_HZ = (200.0, 4000.0)
@@ -24,7 +27,6 @@ class Histogram:
         self._site = site
         self._layout = layout
         self._hop = round(FRAME_S * rate_hz / 2)
-        self._window = np.hanning(2 * self._hop).astype(np.float32)
         frequencies_hz = np.fft.rfftfreq(2 * self._hop, 1 / rate_hz)
         self._band = slice(*np.searchsorted(frequencies_hz, BAND_HZ))
         self._response = layout.velocity_response(frequencies_hz[self._band])
@@ -33,17 +35,17 @@ class Histogram:
 
     def learn_background(self, ring: Ring, start: int, stop: int) -> None:
         """The dynamic threshold. It is shown no event, and so stays frozen during them."""
-        for magnitudes in np.abs(self._spectra(ring, start, stop, signals=1)[:, 0]):
+        for magnitudes in np.abs(self._spectra(ring, start, stop, self._layout.mix[:, :1])[:, 0]):
             self._frames_learnt += 1
             rate = max(ADAPTATION, 1 / self._frames_learnt)
             self._threshold += rate * (magnitudes - self._threshold)
 
-    def estimate(self, ring: Ring, onset: int, stop: int) -> Estimate | None:
-        spectra = self._spectra(ring, min(onset - self._hop, stop - 2 * self._hop), stop, signals=4)
+    def estimate(self, ring: Ring, mix: Samples, onset: int, stop: int) -> Estimate | None:
+        spectra = self._spectra(ring, min(onset - self._hop, stop - 2 * self._hop), stop, mix)
         pressure, velocity = spectra[:, :1], spectra[:, 1:] / self._response
         intensities = (pressure * velocity.conj()).real.transpose(0, 2, 1)
         loud = np.abs(pressure[:, 0]) >= MARGIN * self._threshold
-        intensities = intensities[loud & intensities.any(axis=2)] @ self._layout.to_room.T
+        intensities = intensities[loud & intensities.any(axis=2)]
         if not len(intensities):
             return None
         weights = np.linalg.norm(intensities, axis=1)
@@ -58,28 +60,24 @@ class Histogram:
         error_deg = LEAST_ERROR_DEG + ERROR_PER_SCATTER * scatter_deg
         return Estimate(direction, error_deg, votes, weights)
 
-    def _spectra(self, ring: Ring, start: int, stop: int, *, signals: int) -> np.ndarray:
+    def _spectra(self, ring: Ring, start: int, stop: int, mix: Samples) -> np.ndarray:
         """Shaped (frames, signals, bins), of frames that overlap by half."""
-        mixed = ring.read(start, stop) @ self._layout.mix[:, :signals]
-        hops = mixed[: len(mixed) // self._hop * self._hop].reshape(-1, self._hop, signals)
-        frames = np.concatenate([hops[:-1], hops[1:]], axis=1).transpose(0, 2, 1)
-        return np.fft.rfft(frames * self._window)[..., self._band]
+        mixed = ring.read(start, stop) @ mix
+        whole = len(mixed) >= 2 * self._hop
+        return stft(mixed, 2 * self._hop, self._hop)[: None if whole else 0, :, self._band]
 
 
 def mirrored_into_room(votes: Vector, site: Site) -> Vector:
     """Arrivals from the ceiling, or from a wall close behind the sensor, as their sources lie."""
-    position_m, size_m = site.sensor.position_m, site.room.size_m
-    if not position_m or not size_m:
+    if not (known := surfaces(site)) or not site.sensor.position_m:
         return votes
-    votes = votes.copy()
-    drop_m = position_m[2] - site.room.source_height_m
+    (ceiling, *walls), votes = known, votes.copy()
+    drop_m = site.sensor.position_m[2] - site.room.source_height_m
     if drop_m > 0:
         # The image of a mouth is this much further above the sensor than the mouth is below it.
-        votes[votes[:, 2] > 0, 2] *= -drop_m / (drop_m + 2 * (size_m[2] - position_m[2]))
-    for axis in range(2):
-        gap_m, outward = min((position_m[axis], -1), (size_m[axis] - position_m[axis], 1))
-        if gap_m < NEAR_WALL_M:
-            # Those that meet the wall before they come down to the height of mouths.
-            beyond = outward * votes[:, axis] * max(drop_m, 0) > gap_m * np.abs(votes[:, 2])
-            votes[beyond, axis] *= -1
+        votes[votes[:, 2] > 0, 2] *= -drop_m / (drop_m + 2 * ceiling.gap_m)
+    for gap_m, outward in (wall for wall in walls if wall.gap_m < NEAR_WALL_M):
+        # Those that meet the wall before they come down to the height of mouths.
+        beyond = votes @ outward * max(drop_m, 0) > gap_m * np.abs(votes[:, 2])
+        votes[beyond] -= 2 * np.outer(votes[beyond] @ outward, outward)
     return votes / np.linalg.norm(votes, axis=1, keepdims=True)

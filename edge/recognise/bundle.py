@@ -1,4 +1,4 @@
-"""A model as one file of data: a zip of `manifest.json` and `weights.tflite`."""
+"""A model as one file of data: a zip of `manifest.json`, `weights.tflite` and `bearings.tflite`."""
 
 import hashlib
 import zipfile
@@ -9,6 +9,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from edge.errors import EarshotError
 from edge.recognise.frontends import Frontend
@@ -17,6 +18,8 @@ from edge.records import Label
 FORMAT = 1
 SUFFIX = ".model"
 DEFAULT = "earshot"
+BEARINGS = "bearings.tflite"
+SHIPPED_BEARINGS = Path(str(files("edge.models"))) / BEARINGS
 LARGEST_BYTES = 16 * 2**20  # of the file, and of each member unpacked
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -41,6 +44,7 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     adapted_to: str | None = None  # the site, if the model was adapted to one
     sources: list[str] = []
     weights_sha256: str = ""
+    bearings_sha256: str = ""  # empty if the bundle has no bearing network
     known_answer: list[float] = []  # the logits for `model.test_sound()`
 
     def thresholds_for(self, *, calibrated: bool) -> dict[Label, float]:
@@ -50,6 +54,7 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Bundle(Struct, frozen=True):
     manifest: Manifest
     weights: bytes
+    bearings: bytes | None = None  # the bearing network; None stands for the shipped one
 
 
 class _Format(Struct):
@@ -74,19 +79,27 @@ def read_bundle(name_or_path: str | Path = DEFAULT) -> Bundle:
             ):
                 raise EarshotError(f"{path}: a model may be {LARGEST_BYTES >> 20} MiB at most")
             text, weights = archive.read("manifest.json"), archive.read("weights.tflite")
+            bearings = archive.read(BEARINGS) if BEARINGS in archive.namelist() else None
         if (found := msgspec.json.decode(text, type=_Format).format) != FORMAT:
             raise EarshotError(f"{path}: model format {found}; this release reads format {FORMAT}")
         manifest = msgspec.json.decode(text, type=Manifest)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
         raise EarshotError(f"{path}: damaged model ({error})") from error
-    if hashlib.sha256(weights).hexdigest() != manifest.weights_sha256:
+    if (_digest(weights), _digest(bearings)) != (manifest.weights_sha256, manifest.bearings_sha256):
         raise EarshotError(f"{path}: damaged model (the weights do not match their checksum)")
-    return Bundle(manifest, weights)
+    return Bundle(manifest, weights, bearings)
 
 
 def write_bundle(path: Path, bundle: Bundle) -> None:
-    text = msgspec.json.format(msgspec.json.encode(bundle.manifest))
+    bearings = bundle.bearings or SHIPPED_BEARINGS.read_bytes()
+    manifest = replace(bundle.manifest, bearings_sha256=_digest(bearings))
+    text = msgspec.json.format(msgspec.json.encode(manifest))
+    members = {"manifest.json": text, "weights.tflite": bundle.weights, BEARINGS: bearings}
     with zipfile.ZipFile(path, "w") as archive:
-        for name, data in [("manifest.json", text), ("weights.tflite", bundle.weights)]:
+        for name, data in members.items():
             # A bare ZipInfo has a fixed date, so equal models are equal files.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+
+
+def _digest(weights: bytes | None) -> str:
+    return "" if weights is None else hashlib.sha256(weights).hexdigest()

@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 from msgspec.structs import replace
 
 from edge.errors import EarshotError
-from edge.recognise.bundle import DEFAULT, Bundle, Curve, Manifest, read_bundle
+from edge.recognise.bundle import DEFAULT, SHIPPED_BEARINGS, Bundle, Curve, Manifest, read_bundle
 from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Label, Prediction, Samples, Sound
 
 ANSWER_TOLERANCE = 0.2  # logits; each CPU's 8-bit kernels round in their own way
@@ -25,6 +25,7 @@ class Network:
     def __init__(self, weights: bytes) -> None:
         self._interpreter = Interpreter(model_content=weights, num_threads=1)
         self._input = self._interpreter.get_input_details()[0]["index"]
+        self.stated_shape = self._interpreter.get_input_details()[0]["shape"][1:]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._shape: tuple[int, ...] = ()
         with _no_native_chatter():
@@ -47,7 +48,7 @@ class Model:
         self.bundle = bundle
         self.manifest = manifest = bundle.manifest
         self.name = f"{manifest.name} {manifest.version}"
-        self.windows_s = manifest.windows_s
+        self.windows_s, self.bearings = manifest.windows_s, bundle.bearings
         # Most looks are first looks, so those have a copy whose shape seldom changes.
         self._first, self._later = Network(bundle.weights), Network(bundle.weights)
 
@@ -145,6 +146,7 @@ def load_model(name_or_path: str | Path = DEFAULT) -> Model:
     try:
         model = Model(bundle)
         answer = model.logits(test_sound())
+        _check_bearing_network(bundle.bearings)
     except (ValueError, RuntimeError, IndexError) as error:
         raise EarshotError(f"{name_or_path}: the model does not run ({error})") from error
     expected = bundle.manifest.known_answer
@@ -152,3 +154,13 @@ def load_model(name_or_path: str | Path = DEFAULT) -> Model:
     if not (fits and np.allclose(answer, expected, atol=ANSWER_TOLERANCE)):
         raise EarshotError(f"{name_or_path}: the model fails its known-answer test")
     return model
+
+
+def _check_bearing_network(weights: bytes | None) -> None:
+    """It must take and give what the shipped one does, or it would fail at the first sound."""
+    if weights is not None:
+        shipped = Network(SHIPPED_BEARINGS.read_bytes())
+        probe = np.ones(shipped.stated_shape, np.float32)
+        answer = Network(weights).logits(probe)
+        if answer.shape != shipped.logits(probe).shape or not np.isfinite(answer).all():
+            raise ValueError("its bearing network does not fit this release")

@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from edge.capture.layouts import Layout
+from edge.capture.layouts import CAPSULE_AXES, CAPSULES, Layout
 from edge.geometry import SOUND_SPEED_M_S, Vector, unit_vector
 from edge.records import ANALYSIS_RATE_HZ, Samples
 from edge.simulate.hall import PULSE_HALF_TAPS, Hall, band_limited_pulses
@@ -23,13 +23,21 @@ class SimulatedSensor:
 
     Dry sounds are at 16 kHz, scaled as the sensor would hear them from 1 m. Results are raw
     channels at the sensor's rate. The time of flight is left out: a sound arrives within 1 ms
-    of its start.
+    of its start. `capsule_radius_m` spreads a tetrahedron's capsules.
     """
 
-    def __init__(self, sensor: Sensor, hall: Hall | None = None, *, seed: int = 0) -> None:
+    def __init__(
+        self,
+        sensor: Sensor,
+        hall: Hall | None = None,
+        *,
+        seed: int = 0,
+        capsule_radius_m: float = 0.0,
+    ) -> None:
         self._layout = Layout(sensor, sensor.capture_channels)
         self._position_m = np.array(sensor.position_m or (0.0, 0.0, 0.0))
         self._microphones_m = self._layout.microphones_m.reshape(-1, 3) @ self._layout.to_room.T
+        self._capsules_m = capsule_radius_m * CAPSULE_AXES @ self._layout.to_room.T
         self._rate_hz = sensor.rate_hz
         self._hall = hall
         self._rng = np.random.default_rng(seed)
@@ -85,17 +93,19 @@ class SimulatedSensor:
         noise = np.fft.irfft(self._diffuse_spectra(size), size, axis=0)
         response = noise[: len(envelope)] * envelope[:, None]
 
-        ranges_m = np.linalg.norm(offsets, axis=1, keepdims=True)
-        if self._layout.name == "array":
-            ranges_m = np.linalg.norm(offsets[:, None] - self._microphones_m, axis=2)
-            patterns = np.ones(ranges_m.shape)
-        else:
-            patterns = np.insert(offsets / ranges_m @ self._layout.to_room, 0, 1.0, axis=1)
-            ranges_m = np.repeat(ranges_m, 4, axis=1)
+        points_m, patterns = self._microphones_m, np.ones((len(gains), response.shape[1]))
+        to_signals = np.eye(response.shape[1])
+        if self._layout.name != "array":  # with no radius, a tetrahedron is an ideal vector sensor
+            towards = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+            patterns = np.insert(towards @ self._layout.to_room, 0, 1.0, axis=1) @ CAPSULES
+            points_m, to_signals = self._capsules_m, np.linalg.inv(CAPSULES)
+        ranges_m = np.linalg.norm(offsets[:, None] - points_m, axis=2)
         delays = (ranges_m - ranges_m.min()) / SOUND_SPEED_M_S * self._rate_hz + PULSE_HALF_TAPS
-        for signal, delay, pattern in zip(response.T, delays.T, patterns.T, strict=True):
+        early = np.zeros((int(delays.max()) + PULSE_HALF_TAPS + 1, response.shape[1]))
+        for signal, delay, pattern in zip(early.T, delays.T, patterns.T, strict=True):
             taps, pulses = band_limited_pulses(delay[:, None])
             np.add.at(signal, taps, pulses * (gains * pattern)[:, None])
+        response[: len(early)] += early @ to_signals
         return response
 
     def _diffuse_spectra(self, size: int) -> np.ndarray:

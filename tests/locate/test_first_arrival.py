@@ -3,15 +3,18 @@ import math
 import numpy as np
 import pytest
 import soxr
+from msgspec.structs import replace
 
-from edge.geometry import bearing_of
-from edge.locate.first_arrival import NETWORK
-from edge.locate.network import LAYERS
+from edge.capture.layouts import VECTOR_LAYOUTS
+from edge.geometry import bearing_of, orientation
 from edge.simulate.hall import Hall
+from edge.site import Site
+from edge.site.room import Room
 from tests.rigs.bearings import ONSET_S, SENSOR_M, dry, error_deg, hear, locate, record, surveyed
-from tools.bearing_trials import PyroomSensor
+from tools.bearings.trials import PyroomSensor
 
 SITE = surveyed(rate_hz=16_000)
+A_FORMAT = surveyed(layout="a-format")
 PLACES_M = np.random.default_rng(0).uniform((5, 3, 1.5), (15, 7, 1.5), (24, 3))
 DOOR, COUNTER = (6.0, 4.0, 1.5), (13.0, 5.0, 1.5)
 
@@ -35,10 +38,6 @@ def test_a_reverberant_hall_gives_good_bearings_and_honest_radii(name, peak, med
     assert np.median(errors_deg) < median_deg
     assert np.mean(errors_deg <= radii_deg) > 0.7
     assert np.median(radii_deg) < 3 * median_deg
-
-
-def test_the_shipped_weights_are_those_of_this_network():
-    assert NETWORK.dtype == LAYERS
 
 
 def test_a_shot_is_placed_within_15_cm():
@@ -90,6 +89,43 @@ def test_clipping_ahead_of_the_converters_filter_leaves_the_radius_honest():
         bearing = locate(SITE, soxr.resample(clipped, 3, 1).clip(-1, 1))
         held.append(error_deg(SITE, bearing, place_m) <= bearing.error_deg)
     assert np.mean(held) > 0.7
+
+
+def overloaded_capsules(**acoustics):
+    for seed, place_m in enumerate(PLACES_M[:12]):
+        cue = ONSET_S, dry("gunshot", 100, seed), place_m
+        yield place_m, record(A_FORMAT, cue, hall=Hall(), seed=seed, **acoustics)
+
+
+def test_overloaded_capsules_keep_a_shots_bearing():
+    for place_m, samples in overloaded_capsules():
+        assert error_deg(SITE, locate(A_FORMAT, samples), place_m) < 3
+
+
+@pytest.mark.parametrize(("gain", "capsule_radius_m"), [(1, 0), (0.3, 0), (1, 0.015)])
+def test_b_format_mixed_from_overloaded_capsules_has_an_honest_radius(gain, capsule_radius_m):
+    to_ambix, held = gain * VECTOR_LAYOUTS["a-format"] @ VECTOR_LAYOUTS["ambix"].T, []
+    for place_m, samples in overloaded_capsules(capsule_radius_m=capsule_radius_m):
+        bearing = locate(surveyed(), (samples @ to_ambix).clip(-1, 1))
+        held.append(error_deg(SITE, bearing, place_m) <= bearing.error_deg)
+    assert np.mean(held) > 0.8
+
+
+def test_capsules_that_are_apart_do_not_bend_a_bearing():
+    for place_m in PLACES_M[:6]:
+        bearing = hear(A_FORMAT, dry("clap"), place_m, capsule_radius_m=0.02)
+        assert error_deg(SITE, bearing, place_m) < 1
+
+
+def test_a_turned_room_gives_the_turned_bearing():
+    samples = record(SITE, (ONSET_S, dry("scream"), COUNTER), hall=Hall())
+    turn = orientation(30)
+    corners_m = [tuple(turn[:2, :2] @ corner_m) for corner_m in SITE.room.outline_m[::-1]]
+    sensor = replace(SITE.sensor, position_m=tuple(turn @ SENSOR_M), heading_deg=120)
+    turned = locate(Site(sensor=sensor, room=Room(corners_m=corners_m, height_m=3.5)), samples)
+    square = locate(SITE, samples)
+    assert turned.azimuth_deg == pytest.approx(square.azimuth_deg + 30, abs=0.05)
+    assert turned.elevation_deg == pytest.approx(square.elevation_deg, abs=0.05)
 
 
 def test_a_second_shot_150_ms_later_has_its_own_bearing():

@@ -39,10 +39,12 @@ def test_images_are_mirrored_into_the_room(heard_m, source_m):
 
 def test_the_mean_bearing_of_a_talker_at_a_desk_gains_from_reflection_correction():
     talks = [(0.2, dry("speech", 0.1, seed), FAR_DESK) for seed in range(40)]
-    takes = [record(SITE, talk, hall=Hall(), seed=seed) for seed, talk in enumerate(talks)]
+    recordings = [record(SITE, talk, hall=Hall(), seed=seed) for seed, talk in enumerate(talks)]
 
     def mean_error_deg(**keys):
-        bearings = [locate(surveyed(rate_hz=16_000, **keys), take, length_s=0.5) for take in takes]
+        bearings = [
+            locate(surveyed(rate_hz=16_000, **keys), take, length_s=0.5) for take in recordings
+        ]
         mean = sum(unit_vector(bearing.azimuth_deg, bearing.elevation_deg) for bearing in bearings)
         return angle_between_deg(mean, np.subtract(FAR_DESK, SENSOR_M))
 

@@ -90,11 +90,40 @@ def test_an_offset_moves_no_bearing(method):
     assert error_deg(site, locate(site, samples), SOURCE_M) < 1
 
 
-@pytest.mark.parametrize("onset_s", [0.0, 0.02, 0.05])
-def test_a_shot_at_the_start_of_a_recording_has_its_bearing(onset_s):
+@pytest.mark.parametrize("lead_s", [0.005, 0.02, 0.05, 0.14])
+@pytest.mark.parametrize("peak", [0.5, 50])
+def test_a_shot_near_the_start_of_a_recording_has_as_good_a_bearing(lead_s, peak):
     site = surveyed()
-    samples = record(site, (onset_s, dry("gunshot"), SOURCE_M), hall=Hall())
-    assert error_deg(site, locate(site, samples, onset_s=0), SOURCE_M) < 6
+    samples = record(site, (ONSET_S, dry("gunshot", peak), SOURCE_M), hall=Hall())
+    cut = locate(site, samples[round((ONSET_S - lead_s) * 48_000) :], onset_s=0)
+    assert error_deg(site, cut, SOURCE_M) < error_deg(site, locate(site, samples), SOURCE_M) + 1
+
+
+@pytest.mark.parametrize("late_s", [0.001, 0.02, 0.1])
+def test_a_recording_that_starts_inside_a_shot_has_an_honest_radius(late_s):
+    site = surveyed()
+    samples = record(site, *SHOT, hall=Hall())[round((ONSET_S + late_s) * 48_000) :]
+    bearing = locate(site, samples, onset_s=0)
+    assert error_deg(site, bearing, SOURCE_M) < bearing.error_deg
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("elevation_deg", [0, -20, -60])
+def test_a_horizontal_only_recording_gives_the_azimuth_alone(method, elevation_deg):
+    site = surveyed(bearing_method=method)
+    source_m = site.sensor.position_m + 2 * unit_vector(60, elevation_deg)
+    samples = record(site, (ONSET_S, dry("gunshot"), source_m)) * np.float32([1, 1, 0, 1])
+    bearing = locate(site, samples)
+    assert bearing.azimuth_deg == pytest.approx(60, abs=1 / np.cos(np.radians(elevation_deg)))
+    assert (bearing.elevation_deg, bearing.position_m) == (None, None)
+
+
+def test_a_sensor_that_loses_z_keeps_its_azimuth():
+    samples, locator = record(surveyed(), *SHOT), Locator(surveyed(), rate_hz=48_000, channels=4)
+    samples[:, 2] = np.random.default_rng(0).uniform(-1, 1, len(samples))
+    locator.exclude(frozenset({2}))
+    bearing = locator.locate(ringed(samples), 9600, 18_000)
+    assert (bearing.azimuth_deg, bearing.elevation_deg) == (pytest.approx(53.1, abs=1), None)
 
 
 @pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge.errors import EarshotError
-from edge.recognise.bundle import Bundle, read_bundle, shipped, write_bundle
+from edge.recognise.bundle import SHIPPED_BEARINGS, Bundle, read_bundle, shipped, write_bundle
 from edge.recognise.model import level_evidence, load_model
 from edge.records import Sound
 
@@ -66,3 +66,15 @@ def test_level_evidence_runs_straight_between_its_points(level_db):
     manifest = replace(GOOD.manifest, source_level_evidence={"gunshot": curve})
     evidence = level_evidence(manifest, Sound(None, None, 0, 0.0, None, level_db))
     assert evidence == pytest.approx([np.interp(level_db, *zip(*curve, strict=True)), *[0] * 8])
+
+
+@pytest.mark.parametrize("bearings", [b"no network", GOOD.weights])
+def test_a_bearing_network_that_would_not_run_is_refused(tmp_path, bearings):
+    write_bundle(tmp_path / "m.model", replace(GOOD, bearings=bearings))
+    with pytest.raises(EarshotError, match="does not run"):
+        load_model(tmp_path / "m.model")
+
+
+def test_a_new_bundle_carries_the_bearing_network(tmp_path):
+    write_bundle(tmp_path / "m.model", Bundle(GOOD.manifest, GOOD.weights))
+    assert load_model(tmp_path / "m.model").bearings == SHIPPED_BEARINGS.read_bytes()

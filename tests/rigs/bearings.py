@@ -22,7 +22,7 @@ def ring_m(count, radius_m):
 
 SQUARE = {"layout": "array", "microphones_m": ring_m(4, 0.0325), "rate_hz": 16_000}
 TETRAHEDRON = {"layout": "array", "microphones_m": [*ring_m(3, 0.025), (0.0, 0.0, 0.035)]}
-VECTOR_SENSORS = [{"layout": layout} for layout in ("avs", "ambix", "fuma")]
+VECTOR_SENSORS = [{"layout": layout} for layout in ("avs", "ambix", "fuma", "a-format")]
 
 
 def bare(**keys):
@@ -38,8 +38,8 @@ def dry(name, peak=0.5, seed=1):
     return peak * getattr(sounds, name)(np.random.default_rng(seed))[:8000]
 
 
-def record(site, *cues, hall=None, seed=0):
-    return SimulatedSensor(site.sensor, hall, seed=seed).record(0.7, cues, background_dbfs=-75)
+def record(site, *cues, **acoustics):
+    return SimulatedSensor(site.sensor, **acoustics).record(0.7, cues, background_dbfs=-75)
 
 
 def locate(site, samples, onset_s=ONSET_S, length_s=0.18):

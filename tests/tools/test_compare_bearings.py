@@ -3,12 +3,12 @@ import re
 import numpy as np
 import pytest
 
-from tools.bearing_trials import Stage
-from tools.compare_bearings import TABLES
+from tools.bearings.tables import TABLES
+from tools.bearings.trials import TrialMaker
 
 
 def table(name, sounds):
-    head, *rows = TABLES[name](Stage([], sounds, np.random.default_rng(0)))
+    head, *rows = TABLES[name](TrialMaker([], sounds, np.random.default_rng(0)))
     return [dict(zip(head, row, strict=True)) for row in rows]
 
 

@@ -72,7 +72,7 @@ class PyroomSensor(SimulatedSensor):
 
 
 @dataclass(frozen=True)
-class Trial:
+class BearingTrial:
     label: Label
     source_m: Vector
     samples: Samples
@@ -110,7 +110,7 @@ class Trial:
     def heard(self, site: Site) -> Bearing | None:
         """Through the real detector and tracker. None if they miss the sound."""
         rate_hz, channels = site.sensor.rate_hz, self.samples.shape[1]
-        pipeline = Pipeline(site, _Told(self.label), rate_hz=rate_hz, channels=channels)
+        pipeline = Pipeline(site, _Oracle(self.label), rate_hz=rate_hz, channels=channels)
         events = pipeline.process(self.samples) + pipeline.finish()
         event = next((event for event in events if event.start_s > ONSET_S - 0.1), None)
         if not event:
@@ -120,10 +120,10 @@ class Trial:
         )
 
 
-class _Told:
+class _Oracle:
     """A recogniser that knows the answer and decides as late as the real one usually does."""
 
-    name = "told"
+    name = "oracle"
 
     def __init__(self, label: Label) -> None:
         self._label = label
@@ -133,7 +133,7 @@ class _Told:
         return Prediction(self._label, {self._label: 0.5}, threshold=1.0)
 
 
-class Stage:
+class TrialMaker:
     """Draws sounds, from `clips` or else synthetic, and places for them."""
 
     def __init__(self, clips: list[Clip], count: int, rng: Generator) -> None:
@@ -160,27 +160,27 @@ class Stage:
 
     def trial(
         self, sensor: SimulatedSensor, label: Label, source_m: Vector, fade_s: float = 0.0
-    ) -> Trial:
+    ) -> BearingTrial:
         dry = self.dry(label)
         fade = dry[: round(fade_s * ANALYSIS_RATE_HZ)]
         fade *= np.linspace(0, 1, len(fade))
         cue = (ONSET_S, dry, source_m)
         seconds = ONSET_S + DECIDED_S[label] + 0.25
-        return Trial(
+        return BearingTrial(
             label, source_m, sensor.record(seconds, [cue], background_dbfs=BACKGROUND_DBFS)
         )
 
     def trials(
         self, sensor: SimulatedSensor, label: Label, fade_s: float = 0.0, **where: float
-    ) -> Iterator[Trial]:
+    ) -> Iterator[BearingTrial]:
         return (self.trial(sensor, label, self.place(**where), fade_s) for _ in range(self.count))
 
 
-def all_heard(trials: Iterable[Trial], site: Site) -> list[tuple[Trial, Bearing]]:
+def all_heard(trials: Iterable[BearingTrial], site: Site) -> list[tuple[BearingTrial, Bearing]]:
     return [(trial, bearing) for trial in trials if (bearing := trial.heard(site))]
 
 
-def finder(site: Site) -> Callable[[Trial], Bearing]:
+def finder(site: Site) -> Callable[[BearingTrial], Bearing]:
     rate_hz = site.sensor.rate_hz
     locator, onset = Locator(site, rate_hz=rate_hz, channels=4), round(ONSET_S * rate_hz)
     return lambda trial: locator.locate(
@@ -192,7 +192,7 @@ def _spread(errors_deg: list[float]) -> str:
     return "{:.1f}° / {:.1f}°".format(*np.percentile(errors_deg, [50, 90]))
 
 
-def accuracy(heard: list[tuple[Trial, Bearing]]) -> str:
+def accuracy(heard: list[tuple[BearingTrial, Bearing]]) -> str:
     held = np.mean(
         [trial.error_deg(bearing) <= (bearing.error_deg or 0) for trial, bearing in heard]
     )
@@ -200,9 +200,9 @@ def accuracy(heard: list[tuple[Trial, Bearing]]) -> str:
 
 
 def timed(
-    find: Callable[[Trial], Bearing],
-    trials: list[Trial],
-    error_deg: Callable[[Trial, Bearing], float],
+    find: Callable[[BearingTrial], Bearing],
+    trials: list[BearingTrial],
+    error_deg: Callable[[BearingTrial, Bearing], float],
 ) -> str:
     times_s = []
     for _ in range(3):  # the first fills the rings and loads the kernels

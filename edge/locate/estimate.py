@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
     error_deg: float
     votes: Floats  # shaped (votes, 3)
     weights: Floats
-    has_elevation: bool = True  # a flat array may not know which side the source is on
+    has_elevation: bool = True  # not without a vertical axis, or a flat array's known side
 
 
 def distributions(votes: Floats, weights: Floats) -> tuple[Vector, Vector]:

@@ -32,7 +32,7 @@ SOUNDS = {
 }
 
 
-class Lesson(NamedTuple):
+class BearingScene(NamedTuple):
     site: Site
     frames: Samples
     onset: int
@@ -79,9 +79,9 @@ class MeasuredRoom(SimulatedSensor):
         return np.column_stack([self._taps[:, 0], self._taps[:, 1:] @ turn.T]) / direct / range_m
 
 
-def draw_lesson(
+def draw_scene(
     clips: dict[str, list[Clip]], rooms: list[tuple[Vector, Vector]], rng: Generator
-) -> Lesson | None:
+) -> BearingScene | None:
     """None if the sound would go unnoticed."""
     label = str(rng.choice(list(SOUNDS), p=[share for share, _, _ in SOUNDS.values()]))
     hall, sensor_m = _room(rng)
@@ -109,14 +109,14 @@ def draw_lesson(
     else:
         scene[start:][: len(wet)] += wet
 
-    if rng.random() < (0.4 if label == "gunshot" else 0.18):  # a rival, from somewhere else
+    if rng.random() < (0.4 if label == "gunshot" else 0.18):  # another sound, from somewhere else
         kind = str(rng.choice(["scream", "speech", "gunshot", "fan", label]))
-        rival = simulated.render(_dry(kind, clips, rng), _place(hall, sensor_m, rng))
-        rival_db = rng.uniform(-6, 4) if kind == label == "gunshot" else rng.uniform(-25, -5)
-        rival *= 10 ** (rival_db / 20) * np.linalg.norm(wet) / np.linalg.norm(rival[: len(wet)])
+        other = simulated.render(_dry(kind, clips, rng), _place(hall, sensor_m, rng))
+        other_db = rng.uniform(-6, 4) if kind == label == "gunshot" else rng.uniform(-25, -5)
+        other *= 10 ** (other_db / 20) * np.linalg.norm(wet) / np.linalg.norm(other[: len(wet)])
         ahead_s = rng.uniform(0.1, ONSET_S) if rng.random() < 0.85 else -0.1
         ahead = start if kind == "fan" else round(ahead_s * rate_hz)
-        scene[start - ahead :][: len(rival)] += rival[: len(scene) - start + ahead]
+        scene[start - ahead :][: len(other)] += other[: len(scene) - start + ahead]
         quiet_since = onset if 0 < ahead < start else 0
     elif rng.random() < 0.07:  # marked again while it goes on, or in its reverberation
         onset = quiet_since = onset + round(rng.uniform(0.08, 0.25) * rate_hz)
@@ -124,7 +124,7 @@ def draw_lesson(
     frames = _flawed(scene, sensor, rng)[: onset + round(heard_s * rate_hz)]
     surveyed = not measured and rng.random() < 0.72
     site, toward = _as_written(sensor, hall if surveyed else None, source_m - sensor_m, rng)
-    return Lesson(site, frames, onset, quiet_since, toward / np.linalg.norm(toward))
+    return BearingScene(site, frames, onset, quiet_since, toward / np.linalg.norm(toward))
 
 
 def _room(rng: Generator) -> tuple[Hall, Vector]:
@@ -199,9 +199,14 @@ def _flawed(scene: Samples, sensor: Sensor, rng: Generator) -> Samples:
     curves = np.diff(slopes, axis=0, append=0) * step
     flaws = scene @ errors[0] / 2 + slopes @ errors[1] + curves @ errors[2]
     scene = (scene + flaws).astype(np.float32)
-    if np.abs(scene).max() > 1 and rng.random() < 0.3:  # ahead of its filter
-        scene = soxr.resample(soxr.resample(scene, 1, 3).clip(-1, 1), 3, 1)
-    return scene.clip(-1, 1)
+    return clipped_before_filter(scene) if rng.random() < 0.3 else scene.clip(-1, 1)
+
+
+def clipped_before_filter(scene: Samples) -> Samples:
+    """As a microphone overloads, ahead of the converter's low-pass filter."""
+    if np.abs(scene).max() <= 1:
+        return scene
+    return soxr.resample(soxr.resample(scene, 1, 3).clip(-1, 1), 3, 1).clip(-1, 1)
 
 
 def _as_written(
