@@ -41,7 +41,7 @@ class ImageSources:
     def __init__(self, site: Site, normal: Vector | None) -> None:
         self._site, self.normal = site, normal
         side = UP if normal is None else _occupied_side(normal, site)
-        self._up = normal if side is None and normal is not None else side
+        self._up = next(axis for axis in (side, normal) if axis is not None)
         self.has_elevation = side is not None
         # Only a level array's two sides have the same azimuth.
         self.has_azimuth = self.has_elevation or abs(self._up[2]) > 0.99
