@@ -48,8 +48,11 @@ def commission(site_file: Path) -> Path:
         raise EarshotError(f"not commissioned; {unsafe[0]}")
     installer = insist("Your name, for the handover record:")
     _check(site_file, calibrated=False)
-    if not confirm("Are the settings as you mean them, and any warning about them?"):
+    if not confirm("Read the settings and warnings above. Are they as you intend?"):
         raise EarshotError(f"not commissioned; correct {site_file}")
+    # A battery clock that was set hours out vouches for itself all the same.
+    if not confirm(f"Is it {site.local(client.status().time):%R on %A %-d %B %Y} here?"):
+        raise EarshotError("not commissioned; set the clock, and `rules.time_zone`")
 
     done = {step.name: _attempt(site_file, step) for step in _steps(site_file, site, client)}
     checks = _check(site_file, calibrated=True)
@@ -103,6 +106,8 @@ def _check(site_file: Path, *, calibrated: bool) -> list[Result]:
     ]
     if failed:
         raise EarshotError(f"not commissioned; put right: {', '.join(failed)}")
+    if any(result.state == "failed" for result in results):
+        print("The steps that follow will calibrate what failed.")
     return results
 
 

@@ -43,7 +43,10 @@ def calibrate_loudspeaker(site_file: Path, play: Play = play_hiss) -> str:
         "elevation_deg": bearing.elevation_deg,
     }
     summary = ", ".join(f"{key} {value}" for key, value in values.items() if value is not None)
-    save_result(state_folder(site_file), SelfTestResult(datetime.now(timezone.utc), "calibrated"))
+    save_result(
+        state_folder(site_file),
+        SelfTestResult(datetime.now(timezone.utc), "the loudspeaker was calibrated"),
+    )
     print(summary)
     save(site_file, ("loudspeaker",), values)
     remember(site_file, "Loudspeaker", summary)

@@ -32,18 +32,21 @@ class Bearings(NamedTuple):
     errors_deg: list[float]
 
 
+def check_spot(spot_m: Point, site: Site) -> None:
+    assert site.sensor.position_m
+    if not site.room.holds(spot_m):
+        raise EarshotError(f"the spot {spot_m} is outside the room; give it in metres")
+    if (range_m := math.dist(spot_m, site.sensor.position_m)) < NEAREST_M:
+        raise EarshotError(f"the spot {spot_m} is within {NEAREST_M:g} m of the sensor")
+    if range_m > FARTHEST_M:
+        raise EarshotError(f"the spot {spot_m} is {range_m:.0f} m away; give it in metres")
+
+
 def directions_to(spots_m: list[Point], site: Site) -> Vector:
     """Refuses spots that cannot settle the answer, before anyone has clapped."""
-    sensor = site.sensor
-    assert sensor.position_m
     for spot_m in spots_m:
-        if not site.room.holds(spot_m):
-            raise EarshotError(f"the spot {spot_m} is outside the room; give it in metres")
-        if (range_m := math.dist(spot_m, sensor.position_m)) < NEAREST_M:
-            raise EarshotError(f"the spot {spot_m} is within {NEAREST_M:g} m of the sensor")
-        if range_m > FARTHEST_M:
-            raise EarshotError(f"the spot {spot_m} is {range_m:.0f} m away; give it in metres")
-    offsets_m = np.reshape(spots_m, (-1, 3)) - sensor.position_m
+        check_spot(spot_m, site)
+    offsets_m = np.reshape(spots_m, (-1, 3)) - np.array(site.sensor.position_m)
     directions = offsets_m / np.linalg.norm(offsets_m, axis=1, keepdims=True)
     check_directions(directions)
     return directions

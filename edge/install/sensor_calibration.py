@@ -19,10 +19,10 @@ from edge.install.claps import Clap, find_claps
 from edge.install.microphone import contacts_held_off, open_microphone
 from edge.install.questions import ask, ask_meter_reading, confirm, parse_spot
 from edge.install.saving import pressure_source, remember, save
-from edge.install.sensor_bearings import directions_to, group_by_spot, solve
+from edge.install.sensor_bearings import check_spot, directions_to, group_by_spot, solve
 from edge.install.sensor_level import full_scale_db_spl, meter, require_rise, steady_dbfs
 from edge.records import Samples
-from edge.site import load_site
+from edge.site import Site, load_site
 from edge.site.section import Point
 
 CLAPS = 3
@@ -45,7 +45,7 @@ def calibrate_bearings(
     site = load_site(site_file)
     if not (site.sensor.layout and site.sensor.position_m):
         raise EarshotError("calibration needs `sensor.layout` and `sensor.position_m`")
-    spots_m = spots_m or _ask_for_spots()
+    spots_m = spots_m or _ask_for_spots(site)
     directions = directions_to(spots_m, site)
     if recording:
         with _hear(site_file, recording) as heard:
@@ -153,12 +153,13 @@ def _save(site_file: Path, step: str, values: Mapping[str, object], summary: str
     return summary
 
 
-def _ask_for_spots() -> list[Point]:
+def _ask_for_spots(site: Site) -> list[Point]:
     print("Choose four spots or so, 2 to 6 m from the sensor: left, right, far and close below it.")
     spots_m: list[Point] = []
     while text := ask(f"Spot {len(spots_m) + 1} as X,Y,Z in metres, or Enter if done:"):
         try:
-            spots_m.append(parse_spot(text))
+            check_spot(spot_m := parse_spot(text), site)
+            spots_m.append(spot_m)
         except EarshotError as error:
             print(error)
     return spots_m

@@ -30,7 +30,7 @@ CLEAR_DB = 25.0  # the click over what surrounds it; noise alone reaches about 1
 LEVEL_TOLERANCE_DB = 4.0
 BEARING_TOLERANCE_DEG = 10.0
 LONGEST_PLAY_S, TAIL_S, READ_S = 10, 0.7, 0.1
-UNCALIBRATED = "the self-test needs a `[loudspeaker]` and `earshot calibrate loudspeaker`"
+UNCALIBRATED = "no self-test can run until `earshot calibrate loudspeaker`"
 VOLUME_CONTROLS = ("Master", "PCM", "Speaker", "Headphone")
 
 
@@ -175,11 +175,12 @@ def _find(frames: Samples, rate_hz: int, site: Site) -> tuple[float, Bearing] | 
     pressure = responses @ Layout(site.sensor, channels).pressure_weights()
     around = np.abs(pressure).argmax() + np.arange(-250 * ms, 250 * ms)
     powers = pressure.take(around, mode="wrap") ** 2
-    if powers.max() <= 10 ** (CLEAR_DB / 10) * np.delete(powers, np.s_[245 * ms : 300 * ms]).mean():
+    noise = np.delete(powers, np.s_[245 * ms : 300 * ms]).mean()
+    if powers.max() <= 10 ** (CLEAR_DB / 10) * noise:
         return None
     # Of a hiss at 0 dBFS, the click would have this energy.
     unit = np.sum(np.fft.irfft(np.abs(signal) ** 2 * rate_hz) ** 2)
-    level_dbfs = 10 * np.log10(powers[248 * ms : 252 * ms].sum() / unit)
+    level_dbfs = 10 * np.log10(np.sum(powers[248 * ms : 252 * ms] - noise) / unit)
     click = responses.take(around, axis=0, mode="wrap")
     ring = Ring(rate_hz, channels)
     ring.write(0.5 * click / np.abs(click).max())

@@ -54,6 +54,7 @@ class Installer:
         self.answers = {
             "name": "Ada",
             "settings": "yes",
+            "here?": "yes",
             "Ready": "",
             "Play": lambda: self.play(self.room.background(20, -30)),
             "dBA": "80",

@@ -254,7 +254,8 @@ either_way = pytest.mark.parametrize(
 def test_live_it_asks_for_each_spot_and_listens_there(site_file, monkeypatch, listener):
     truth = replace(load_site(site_file).sensor, heading_deg=70)
     spots_m = [(7, 2, 1.4), (13, 2, 1.4), (10, 6, 1.4)]
-    typed, places_m = iter(["7,2,1.4", "oops", "13 2 1.4", "(10, 6, 1.4)", ""]), iter(spots_m)
+    typed = iter(["7,2,1.4", "oops", "1300 200 140", "13 2 1.4", "(10, 6, 1.4)", ""])
+    places_m = iter(spots_m)
 
     def installer(prompt):
         if "go to" not in prompt:

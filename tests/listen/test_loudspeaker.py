@@ -15,6 +15,7 @@ from edge.site.sensor import Sensor
 from tests.rigs.listener import wait_for
 
 AMBIX = Sensor(layout="ambix", rate_hz=16_000, position_m=(10, 1, 2.9), full_scale_db_spl=120)
+HALL = Hall()
 SQUARE_M = [(0.033, 0.033, 0), (-0.033, 0.033, 0), (-0.033, -0.033, 0), (0.033, -0.033, 0)]
 ARRAY = replace(AMBIX, layout="array", microphones_m=SQUARE_M, mounting="ceiling")
 
@@ -22,9 +23,9 @@ ARRAY = replace(AMBIX, layout="array", microphones_m=SQUARE_M, mounting="ceiling
 class Stage:
     """A hall with a loudspeaker 2 m from the sensor, which gives 84 dB there at full scale."""
 
-    def __init__(self, sensor, *, gain_db=0, room_db_spl=45, drift=0.0, seed=0):
+    def __init__(self, sensor, *, gain_db=0, room_db_spl=45, drift=0.0, seed=0, hall=HALL):
         self.rate_hz, self.channels, self.played_dbfs = sensor.rate_hz, 4, []
-        self._hall = SimulatedSensor(sensor, Hall(), seed=seed)
+        self._hall = SimulatedSensor(sensor, hall, seed=seed)
         self._gain_db, self._room_dbfs, self._drift = gain_db, room_db_spl - 120, drift
 
     @contextlib.contextmanager
@@ -43,9 +44,9 @@ class Stage:
         return measure(site, lambda: contextlib.nullcontext(self), self.play, lambda: True)
 
 
-def commissioned(sensor):
+def commissioned(sensor, **stage):
     site = Site(sensor=sensor, loudspeaker=Loudspeaker(device="speaker"))
-    level_db_spl, bearing = Stage(sensor).measure(site)
+    level_db_spl, bearing = Stage(sensor, **stage).measure(site)
     speaker = Loudspeaker("speaker", "03:00", level_db_spl, bearing.azimuth_deg)
     return replace(site, loudspeaker=replace(speaker, elevation_deg=bearing.elevation_deg))
 
@@ -76,6 +77,26 @@ def test_a_covered_turned_or_deaf_sensor_fails_and_it_stays_faint(site, gain_db,
     with pytest.raises(EarshotError, match=cause):
         compare(stage.measure(site), site.loudspeaker)
     assert 84 + max(stage.played_dbfs) <= 60
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sensor", [AMBIX, ARRAY], ids=["ambix", "array"])
+def test_over_many_nights_it_fails_when_it_should_and_only_then(sensor, capsys):
+    failures = dict.fromkeys([(0, 0), (-6, 0), (6, 0), (0, 20)], 0)
+    for seed, rng in enumerate(np.random.default_rng(0).spawn(25)):
+        hall = Hall(reverberation_s=rng.uniform(0.4, 2))
+        site = commissioned(sensor, hall=hall, room_db_spl=rng.uniform(40, 60), seed=seed)
+        for gain_db, turn_deg in [(0, 0)] * 3 + list(failures):
+            night = {"room_db_spl": rng.uniform(25, 55), "seed": rng.integers(2**30), "hall": hall}
+            stage = Stage(replace(sensor, heading_deg=turn_deg), gain_db=gain_db, **night)
+            try:
+                compare(stage.measure(site), site.loudspeaker)
+            except EarshotError:
+                failures[gain_db, turn_deg] += 1
+    with capsys.disabled():
+        print(f"\nfailures by (gain dB, turn °), of 100, 25, 25 and 25: {failures}")
+    assert failures.pop((0, 0)) <= 2
+    assert min(failures.values()) >= 23
 
 
 def test_it_plays_the_hiss_through_alsa_at_the_level_asked_for(tmp_path, monkeypatch):
