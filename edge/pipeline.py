@@ -1,23 +1,24 @@
 """The core: samples in, events out, with no I/O and no wall clock."""
 
 import math
-from collections import deque
 
 import numpy as np
 
 from edge.capture.downmix import Downmix
 from edge.capture.health import SensorHealth
 from edge.capture.ring import Ring
+from edge.capture.source import Timeline
+from edge.classifier import Classifier
 from edge.decide.confirmation import Confirmation
+from edge.decide.scheduler import Scheduler
 from edge.decide.tracker import Tracker
-from edge.detect.detector import HOP, Change, Detector, Mark
-from edge.examiner import RingExaminer
+from edge.detect.detector import HOP, Detector, OnsetKind, SegmentEnd
 from edge.locate import Locator
 from edge.recognise.loudness import decibels
 from edge.records import ANALYSIS_RATE_HZ, Event, Label, Levels, Recogniser, Samples
 from edge.site import Site
 
-RING_S = 4  # a second of new samples, the longest look, and the background before its onset
+RING_S = 4  # a second of new samples, the longest window, and the background before its onset
 METERED_S = 11  # levels can be left uncollected for this long
 LONGEST_WAIT = ANALYSIS_RATE_HZ // 4
 LEVEL_SPAN = ANALYSIS_RATE_HZ // 8
@@ -42,19 +43,17 @@ class Pipeline:
         self._downmix = Downmix(rate_hz)
         self._detector = Detector()
         self._locator = Locator(site, rate_hz=rate_hz, channels=channels)
-        self._examiner = RingExaminer(
-            site, model, self._locator, self._raw, self._pressure, rate_hz
+        self._classifier = Classifier(
+            site, model, self._locator, self.health, self._raw, self._pressure, rate_hz
         )
-        self._tracker = Tracker(self._examiner, self.confirmation, self._seconds)
-        self._gaps = deque([(0, 0)], maxlen=256)  # where, and the frames lost up to there
-        self._next_look = math.inf
-        self._longest_wait = self._first_look()
+        self._scheduler = Scheduler(self._classifier)
+        self._tracker = Tracker(site, self.confirmation, self._seconds)
+        self._timeline = Timeline()
         self._quiet_since: int | None = 0
         self._metered = 0
 
     def use_model(self, model: Recogniser) -> None:
-        self._examiner.model = model
-        self._longest_wait = self._first_look()
+        self._classifier.model = model
 
     def alarm_on(self, labels: frozenset[Label]) -> None:
         self._tracker.alarm_labels = labels
@@ -62,11 +61,12 @@ class Pipeline:
     @property
     def elapsed_s(self) -> float:
         """The length of the stream so far, gaps included."""
-        return (self._raw.written + self._gaps[-1][1]) / self._rate_hz
+        return self._timeline.position(self._raw.written) / self._rate_hz
 
     def frames_wanted(self) -> int:
-        """How many more a reader may wait for, and delay no look at a sound, begun or to come."""
-        due = min(self._next_look, self._pressure.written + self._longest_wait)
+        """How many more a reader may wait for, and delay no decision, even on a new sound."""
+        longest_wait = min(self._classifier.windows()[0], LONGEST_WAIT)
+        due = min(self._scheduler.next_due, self._pressure.written + longest_wait)
         return math.ceil(due / HOP) * HOP * self._downmix.step - self._raw.written
 
     def process(self, block: Samples) -> list[Event]:
@@ -80,13 +80,12 @@ class Pipeline:
     def skip(self, frames: int) -> None:
         """Note that frames were lost. Times stay true, and the edge is no event."""
         self._detector.splice()
-        self._gaps.append((self._raw.written, self._gaps[-1][1] + frames))
+        self._timeline.skip(self._raw.written, frames)
 
     def finish(self) -> list[Event]:
         """End the stream, and with it every open event."""
-        updates = self._decide(self._detector.hear(self._pressure), self._pressure.written)
-        self._next_look = math.inf
-        return updates + self._tracker.finish(self._pressure.written)
+        self._scheduler.end_stream(self._pressure.written)
+        return self._decide(self._pressure.written)
 
     def levels(self) -> list[Levels]:
         """The 125 ms spans completed since the last call, of the last `METERED_S` at most."""
@@ -101,37 +100,33 @@ class Pipeline:
         ]
 
     def _hear(self, block: Samples) -> list[Event]:
-        """Most blocks take only two kernels. With cold caches, each further call would tell."""
+        """The block does not run past a whole second."""
         self._raw.write(block)
         now = self._raw.written // (HOP * self._downmix.step) * HOP
         if now == self._pressure.written:
             return []
         self._downmix.follow(self._raw, self._locator.pressure_weights, self._pressure, now)
-        whole_second = not now % ANALYSIS_RATE_HZ
-        if not (whole_second or self._next_look <= now or self._detector.stirs(self._pressure)):
-            return []
-        marks = self._detector.hear(self._pressure)
-        updates = self._decide(marks, now) if marks or self._next_look <= now else []
-        if whole_second:
+        updates: list[Event] = []
+        for found in self._detector.hear(self._pressure):
+            updates += self._decide(found.known_at - 1)
+            if isinstance(found, SegmentEnd):
+                self._scheduler.end_segment(found.at)
+                self._quiet_since = found.known_at
+                continue
+            if found.kind is OnsetKind.FIRST:
+                self._learn_background(found.at)
+                self._quiet_since = None
+            self._scheduler.add(found)
+        updates += self._decide(now)
+        if not now % ANALYSIS_RATE_HZ:
             self._each_second(now)
         return updates
 
-    def _decide(self, marks: list[Mark], now: int) -> list[Event]:
+    def _decide(self, now: int) -> list[Event]:
         updates: list[Event] = []
-        for mark in marks:
-            updates += self._tracker.look_until(mark.known_at - 1)
-            if mark.change is Change.BEGINS:
-                self._learn_background(mark.at)
-                self._quiet_since = None
-            elif mark.change is Change.ENDS:
-                self._quiet_since = mark.known_at
-            updates += self._tracker.note(mark)
-        updates += self._tracker.look_until(now)
-        self._next_look = self._tracker.next_look or math.inf
-        return updates
-
-    def _first_look(self) -> int:
-        return min(self._examiner.looks()[0], LONGEST_WAIT)
+        for detection, segment in self._scheduler.run_until(now):
+            updates += self._tracker.add(detection, segment)
+        return updates + self._tracker.close(self._scheduler.decided_until)
 
     def _each_second(self, now: int) -> None:
         second = self._raw.read(self._raw.written - self._rate_hz, self._raw.written)
@@ -147,8 +142,4 @@ class Pipeline:
 
     def _seconds(self, at: int) -> float:
         """Stream time, gaps included, of a sample counted at the analysis rate."""
-        frame = at * self._downmix.step
-        for where, lost in reversed(self._gaps):
-            if where <= frame:
-                return (frame + lost) / self._rate_hz
-        return frame / self._rate_hz
+        return self._timeline.position(at * self._downmix.step) / self._rate_hz

@@ -15,6 +15,7 @@ Label = Literal["gunshot", "scream", "shout", "glass", "speech", "stamp", "chair
 LABELS: tuple[Label, ...] = get_args(Label)
 THREATS: frozenset[Label] = frozenset({"gunshot", "scream"})
 NOTABLE: frozenset[Label] = THREATS | {"shout", "glass"}  # worth a camera's turn
+VOICES: frozenset[Label] = frozenset({"scream", "shout", "speech"})
 
 # Detection and recognition hear the pressure at this rate; sensors run at a multiple of it.
 ANALYSIS_RATE_HZ = 16_000
@@ -55,7 +56,7 @@ class Prediction(Struct, frozen=True):
         return self.scores[self.label] >= self.threshold
 
     @property
-    def pressing(self) -> bool:
+    def urgent(self) -> bool:
         """Whether it should be reported without waiting to hear more."""
         return self.sure and self.label in NOTABLE
 
@@ -72,16 +73,6 @@ class Recogniser(Protocol):
     @property
     def windows_s(self) -> list[float]: ...
     def classify(self, sound: Sound) -> Prediction: ...
-
-
-class Finding(Struct, frozen=True):
-    """All that one look at a sound established."""
-
-    sound: Sound
-    prediction: Prediction
-    model: str
-    clipped: bool
-    steady: bool  # it opens the stream, and is no louder at any moment than the rest of the time
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -107,18 +98,21 @@ class Event(Struct, frozen=True, kw_only=True):
     floor: str | None = None
     room: str | None = None
     zone: str | None = None
-    heard_by: list[str] = []  # from a hub only: the boxes' names, in the order that it reached them
+    heard_by: list[str] = []  # from a hub only; the first gave the bearing
     level_dbfs: float = 0.0
     source_db_spl: float | None = None
     clipped: bool = False
     unusual: bool = False
     scores: dict[Label, float] = {}
+    threshold: float | None = None  # the score at which the label was sure enough to alarm
     model: str = ""
+    verifier: str | None = None  # its name, if one was in use
     # The listener fills these in; the core has no clock.
     name: str = ""  # for good, unlike the id: the same in MQTT and in the journal
     time: datetime | None = None  # of the onset
     clock: Literal["set", "unset", "stepped"] = "set"
     test: bool = False
+    drill: bool = False
 
 
 class Levels(Struct, frozen=True):

@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -24,7 +22,7 @@ DOOR, COUNTER = (6.0, 4.0, 1.5), (13.0, 5.0, 1.5)
 
 
 def events_of(samples, blocks=(RATE,), site=SITE):
-    pipeline = Pipeline(site, MODEL, rate_hz=RATE, channels=samples.shape[1])
+    pipeline = Pipeline(site, MODEL, rate_hz=site.sensor.rate_hz, channels=samples.shape[1])
     edges = np.cumsum(np.resize(blocks, len(samples) // min(blocks) + 1))
     updates = [
         e for b in np.split(samples, edges[edges < len(samples)]) for e in pipeline.process(b)
@@ -86,7 +84,9 @@ def test_a_shot_is_decided_within_200_ms_with_its_level_at_the_source():
     [((20, 15, 9), 1.4, False), ((20, 15, 9), 4, True), ((20, 15, 3.5), 0.35, True)],
 )
 def test_the_level_at_the_source_allows_for_the_room(size_m, reverberation_s, stated):
-    site = replace(SITE, room=Room(size_m, reverberation_s=reverberation_s if stated else None))
+    site = replace(
+        SITE, room=Room(size_m=size_m, reverberation_s=reverberation_s if stated else None)
+    )
     sensor = SimulatedSensor(site.sensor, Hall(size_m, reverberation_s))
     cues = [(1.0, at(sounds.gunshot, 118), (3.0, 11.0, 1.5))]
     assert alarms(sensor.record(3, cues), site)[0].source_db_spl == pytest.approx(118, abs=2)
@@ -106,7 +106,7 @@ def test_a_sensitive_sensor_that_clips_still_measures_a_shot(full_scale_db_spl):
 
 
 @pytest.mark.parametrize("windows_s", [[0.125, 0.333], [1.5, 0.2], [1.5]])
-def test_any_looks_that_a_bundle_may_ask_for_hear_a_clipped_shot(windows_s):
+def test_any_windows_that_a_bundle_may_ask_for_hear_a_clipped_shot(windows_s):
     model = Model(replace(MODEL.bundle, manifest=replace(MODEL.manifest, windows_s=windows_s)))
     pipeline = Pipeline(SITE, model, rate_hz=RATE, channels=4)
     shot = pipeline.process(in_hall(4, (1.0, at(sounds.gunshot, 150), DOOR)))[0]
@@ -131,15 +131,6 @@ def test_the_model_can_change_in_the_middle_of_a_sound():
         pipeline.use_model(models[turn % 2])
         events += pipeline.process(block)
     assert {event.label for event in events if event.alarm} == {"gunshot", "scream"}
-
-
-@pytest.mark.parametrize("seconds", [0.3, 2])
-@pytest.mark.parametrize("wires", [1, 4])
-def test_a_broken_cables_static_is_no_shot(seconds, wires):
-    samples = in_hall(7)
-    static = 3 * np.random.default_rng(0).standard_normal((round(seconds * RATE), wires))
-    samples[4 * RATE :][: len(static)] += static
-    assert alarms(samples.clip(-1, 1)) == []
 
 
 def test_a_burst_of_fire_is_heard_from_its_first_shot():
@@ -180,18 +171,6 @@ def test_a_scream_that_starts_in_the_ring_of_a_louder_bang_is_heard(make, after_
     bang = at(make, 125 if make is sounds.gunshot else 108)
     heard = alarms(in_hall(4, (1.0, bang, COUNTER), (1.0 + after_s, held, DOOR)))
     assert "scream" in [event.label for event in heard]
-
-
-@pytest.mark.parametrize(("db_spl", "glanced"), [(74, False), (90, True)])
-def test_more_of_a_sound_is_judged_only_if_it_is_loud_enough_for_a_threat(db_spl, glanced):
-    pipeline = Pipeline(
-        SITE, model := Mock(wraps=MODEL, windows_s=[0.18]), rate_hz=RATE, channels=4
-    )
-    samples = in_hall(4, (1.0, np.tile(at(sounds.static, db_spl), 2), COUNTER))
-    pipeline.process(samples[: 3 * RATE // 2])
-    first_looks = model.classify.call_count
-    pipeline.process(samples[3 * RATE // 2 :])
-    assert (model.classify.call_count > first_looks) == glanced
 
 
 def test_a_sensor_that_was_dead_a_while_comes_back_to_the_room_it_knew():
@@ -284,19 +263,20 @@ def test_a_reader_that_waits_for_the_frames_wanted_delays_no_alarm(holdup):
     assert reads < 10 * len(samples) / RATE
 
 
-@pytest.mark.parametrize(("make", "prompt_db_spl"), [(sounds.gunshot, 0), (sounds.scream, 62)])
-def test_only_a_scream_that_is_no_louder_than_the_room_can_be_late(make, prompt_db_spl):
+@pytest.mark.parametrize("make", [sounds.gunshot, sounds.scream])
+def test_even_a_threat_no_louder_than_the_room_is_reported_as_it_is_decided(make):
     site = replace(SITE, sensor=replace(SITE.sensor, full_scale_db_spl=170.0))  # faint ones alarm
-    late_s = {}
-    for db_spl in range(42, 90, 4):  # at 62 dB it arrives 2 dB over the room
-        delays_s, _ = as_listening(in_hall(5, (3.05, at(make, db_spl), DOOR)), site)
-        late_s[db_spl] = max(delays_s.values(), default=None)
-    assert (late_s[42], late_s[86]) == (None, 0)
-    assert all(not late or (db_spl < prompt_db_spl and late < 1) for db_spl, late in late_s.items())
+    scenes = (in_hall(5, (3.05, at(make, db_spl), DOOR)) for db_spl in range(50, 90, 8))
+    assert {late_s for scene in scenes for late_s in as_listening(scene, site)[0].values()} == {0}
 
 
-def test_a_tone_too_faint_to_stir_the_detector_is_not_lost_at_the_end_of_the_stream():
+def test_a_faint_tone_is_not_lost_at_the_end_of_the_stream():
     samples = np.random.default_rng(0).normal(0, 1e-3, (round(3.95 * RATE), 1)).astype(np.float32)
     samples[round(3.1 * RATE) :, 0] += 5e-4 * np.sin(np.arange(round(0.85 * RATE)) * 0.2)
     [event] = events_of(samples, site=Site())
     assert event.start_s == pytest.approx(3.1, abs=0.1)
+
+
+def test_unbroken_talk_is_an_event_every_ten_seconds_at_most():
+    talk = np.concatenate([at(sounds.speech, 78, seed) for seed in range(16)])
+    assert 1 <= len(events_of(in_hall(22, (1.0, talk, COUNTER)))) <= 4

@@ -1,96 +1,111 @@
-"""The life of an event: opened by an onset, decided at one of several looks, and ended."""
+"""The life of an event: reported when decided, again if it is upgraded, and last with its end."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from edge.decide.attention import Examiner, Look
+from edge.classifier import Detection
 from edge.decide.confirmation import Confirmation
-from edge.decide.track import Spell, Track
-from edge.detect.detector import Change, Mark
-from edge.records import THREATS, Event, Finding, Label
+from edge.decide.merge import LONGEST_EVENT, continues
+from edge.decide.scheduler import Segment
+from edge.locate.region import place
+from edge.recognise.novelty import Novelty
+from edge.records import THREATS, Event, Label
+from edge.site import Site
+
+
+@dataclass(eq=False)
+class Track:
+    detection: Detection
+    segment: Segment
+    event: Event
+
+    @property
+    def onset(self) -> int:
+        return self.detection.onset.at
 
 
 class Tracker:
-    """Turns the detector's marks into events, and says each time that one changes."""
+    """`seconds` gives the stream time of a sample counted at the analysis rate."""
 
     def __init__(
-        self, examiner: Examiner, confirmation: Confirmation, seconds: Callable[[int], float]
+        self, site: Site, confirmation: Confirmation, seconds: Callable[[int], float]
     ) -> None:
-        self._confirmation = confirmation
         self.alarm_labels: frozenset[Label] = THREATS
-        self._examiner = examiner
-        self._seconds = seconds
-        self._tracks: list[Track] = []
-        self._spell = Spell(0, 0, end=0)
+        self._site, self._confirmation, self._seconds = site, confirmation, seconds
+        self._novelty = Novelty()
+        self._tracks: list[Track] = []  # by onset. Ended ones stay while they can be continued
         self._count = 0
 
-    @property
-    def next_look(self) -> int | None:
-        return min((track.looks[0] for track in self._tracks if track.looks), default=None)
+    def add(self, detection: Detection, segment: Segment) -> list[Event]:
+        """The event that the detection opens or upgrades, if it does either."""
+        track = next((t for t in self._tracks if t.detection.onset == detection.onset), None)
+        if track:
+            if not detection.prediction.sure_threat:
+                return []
+            track.detection, track.event = detection, self._event(detection, track.event)
+            return [track.event]
+        if any(
+            track.segment is segment and continues(track.detection, detection)
+            for track in self._tracks
+        ):
+            return []
+        self._count += 1
+        track = Track(detection, segment, self._event(detection))
+        self._tracks = sorted([*self._tracks, track], key=lambda track: track.onset)
+        return [track.event]
 
-    def note(self, mark: Mark) -> list[Event]:
-        if mark.change is Change.ENDS:
-            self._spell.end = mark.at
-            return self._close_ended()
-        if self._spell.end is not None:
-            self._spell = Spell(named_at=mark.at, start=mark.at)
-        if mark.change in (Change.BEGINS, Change.RISES):
-            for track in self._tracks:
-                if track.looks:
-                    track.rises.append(mark.at)
-        looks = {max(mark.at + look, mark.known_at) for look in self._examiner.looks()}
-        self._tracks.append(Track(mark, self._spell, sorted(looks), self._spell.start_of(mark)))
-        return []
-
-    def look_until(self, now: int) -> list[Event]:
-        """Take every look that is due, in time order."""
-        updates: list[Event] = []
-        while (due := self.next_look) is not None and due <= now:
-            track = next(track for track in self._tracks if track.looks[:1] == [due])
-            track.looks.pop(0)
-            if finding := Look(self._examiner, track, self._earlier(track), due).take():
-                updates.append(self._report(track, finding, due))
-            updates += self._close_ended()
-        return updates
-
-    def finish(self, now: int) -> list[Event]:
-        """Decide on what there is. The stream may take up again later."""
-        if self._spell.end is None:
-            self._spell.end = now
-        for track in self._tracks:
-            track.looks = [now] if track.looks else []
-        return self.look_until(now) + self._close_ended()
-
-    def _earlier(self, track: Track) -> Track | None:
-        """The last sound to be reported in the same spell."""
-        before = self._tracks[: self._tracks.index(track)]
-        return next((t for t in reversed(before) if t.event and t.spell is track.spell), None)
-
-    def _report(self, track: Track, finding: Finding, now: int) -> Event:
-        self._count += track.event is None
-        number = track.event.id if track.event else self._count
-        times_s = self._seconds(track.mark.at), self._seconds(now)
-        event = track.describe(finding, self.alarm_labels, number, times_s)
-        event = replace(event, confirmed=event.alarm and self._confirmation.confirms(event))
-        track.event = replace(event, unusual=not event.alarm and self._examiner.is_unusual(finding))
-        track.sure = finding.prediction.sure
-        return track.event
-
-    def _close_ended(self) -> list[Event]:
-        """End events, oldest first. One ends with its spell, or where the next starts."""
-        self._tracks = [track for track in self._tracks if track.looks or track.event]
+    def close(self, decided_until: float) -> list[Event]:
+        """End events, oldest first. One ends with its segment, or where the next one starts."""
         ended = []
-        while self._tracks and (first := self._tracks[0]).event and not first.looks:
-            following = next((t for t in self._tracks[1:] if t.spell is first.spell), None)
-            if following and not following.event:
+        for track, following in zip(self._tracks, [*self._tracks[1:], None], strict=False):
+            if track.event.end_s is not None:
+                continue
+            end = track.segment.end
+            if following and following.segment is track.segment:
+                end = following.onset
+            if end is None or end > decided_until or track.onset >= decided_until:
                 break
-            end = following.mark.at if following else first.spell.end
-            if end is None:
-                break
-            end_s = self._seconds(end)
-            if first.mark.opens_stream and not following:
-                end_s = max(end_s, first.event.decided_s)
-            ended.append(replace(first.event, end_s=end_s))
-            del self._tracks[0]
+            if track.detection.onset.opens_stream and end == track.segment.end:
+                end = max(end, track.detection.decided_at)
+            track.event = replace(track.event, end_s=self._seconds(end))
+            ended.append(track.event)
+        if ended:
+            oldest = self._tracks[-1].onset - LONGEST_EVENT
+            self._tracks = [t for t in self._tracks if t.onset >= oldest or t.event.end_s is None]
         return ended
+
+    def _event(self, detection: Detection, upgraded: Event | None = None) -> Event:
+        prediction, sound, bearing = detection.prediction, detection.sound, detection.bearing
+        label, score = prediction.label, prediction.scores[prediction.label]
+        alarm, reason = False, detection.veto or f"no rule raises the alarm for {label}"
+        if label in self.alarm_labels and not detection.veto:
+            alarm, side = prediction.sure, "reaching" if prediction.sure else "short of"
+            reason = f"{label} scored {score:.3f}, {side} the {prediction.threshold:.3f} needed"
+        elif upgraded and upgraded.alarm:  # an alarm is never taken back
+            alarm, reason = True, upgraded.reason
+        event = Event(
+            id=upgraded.id if upgraded else self._count,
+            start_s=self._seconds(detection.onset.at),
+            decided_s=self._seconds(detection.decided_at),
+            label=label,
+            score=round(score, 4),
+            alarm=alarm,
+            beyond_doubt=detection.beyond_doubt,
+            reason=reason,
+            azimuth_deg=bearing.azimuth_deg,
+            elevation_deg=bearing.elevation_deg,
+            bearing_error_deg=bearing.error_deg,
+            position_m=bearing.position_m,
+            level_dbfs=round(sound.level_dbfs, 1),
+            source_db_spl=sound.source_db_spl and round(sound.source_db_spl, 1),
+            clipped=detection.clipped,
+            unusual=not alarm and self._novelty.is_unusual(sound),
+            scores={label: round(score, 4) for label, score in prediction.scores.items()},
+            threshold=round(prediction.threshold, 4),
+            model=detection.model,
+        )
+        event = place(event, self._site)
+        counts = label in self.alarm_labels and prediction.sure_threat
+        return replace(event, confirmed=counts and self._confirmation.confirms(event))

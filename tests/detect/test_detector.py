@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.capture.ring import Ring
-from edge.detect.detector import Change, Detector
+from edge.detect.detector import Detector, Onset, OnsetKind
 
 RATE = 16_000
 
@@ -14,13 +14,14 @@ class Ear:
 
     def hear(self, seconds, dbfs, tone=0.0):
         """The times at which sounds began or rose, during noise of this level."""
-        marks = []
+        found = []
         for start in range(0, round(seconds * RATE), RATE):
             frames = min(RATE, round(seconds * RATE) - start)
             noise = 10 ** (dbfs / 20) * self._rng.standard_normal(frames, np.float32)
             self.ring.write((noise + tone * np.sin(np.arange(frames) * np.pi / 8))[:, None])
-            marks += self.detector.hear(self.ring)
-        return [m.at / RATE for m in marks if m.change in (Change.BEGINS, Change.RISES) and m.at]
+            found += self.detector.hear(self.ring)
+        onsets = [o for o in found if isinstance(o, Onset) and o.kind is not OnsetKind.SUSTAINED]
+        return [onset.at / RATE for onset in onsets if onset.at]
 
 
 def test_the_threshold_is_ten_decibels_over_the_room():
@@ -65,11 +66,8 @@ def test_a_bang_during_another_sound_has_an_onset_of_its_own():
     assert ear.hear(1, -40) + ear.hear(0.05, -25) == [2, 3]
 
 
-def test_the_room_does_not_stir_it_but_a_sound_well_short_of_its_threshold_does():
-    ear, rng, stirred = Ear(), np.random.default_rng(1), []
-    ear.hear(3, -60)
-    for dbfs in (-60, -60, -60, -54):
-        ear.ring.write(10 ** (dbfs / 20) * rng.standard_normal((2880, 1), np.float32))
-        stirred.append(ear.detector.stirs(ear.ring))
-    assert stirred == [False, False, False, True]
-    assert ear.detector.hear(ear.ring) == []
+def test_each_shot_of_a_burst_has_an_onset_though_the_room_falls_only_8_db_between():
+    ear = Ear()
+    ear.hear(2, -70)
+    onsets_s = [at_s for hop in range(50) for at_s in ear.hear(0.01, -10 - 0.8 * (hop % 10))]
+    assert onsets_s == pytest.approx([2 + 0.1 * shot for shot in range(5)], abs=0.021)

@@ -1,0 +1,186 @@
+"""One decision window of one sound: its level, the model's prediction, and the checks on both."""
+
+from enum import Enum
+
+import numpy as np
+from msgspec import Struct
+
+from edge.capture.downmix import Downmix
+from edge.capture.health import SensorHealth
+from edge.capture.layouts import Layout
+from edge.capture.ring import Ring
+from edge.detect.detector import HOP, HOPS_PER_S, Onset
+from edge.locate import Locator
+from edge.recognise.loudness import (
+    clips,
+    decibels,
+    hop_powers,
+    limited_s,
+    loudest_dbfs,
+    power_lost_to_clipping,
+)
+from edge.recognise.sound_field import sound_field
+from edge.recognise.source_level import SourceLevel
+from edge.records import (
+    ANALYSIS_RATE_HZ,
+    LABELS,
+    LEAD,
+    NOTABLE,
+    VOICES,
+    Bearing,
+    Prediction,
+    Recogniser,
+    Samples,
+    Sound,
+)
+from edge.site import Site
+
+FAINT_DB = 8.0  # over the background
+QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
+# At 1 m over 200 ms, centre-fire guns give 122 dB or more, and balloons and slams 113 or less.
+GUN_DB_SPL = 117.5
+BUSY_ROOM_DB_SPL = 55.0
+# The quiet at the start of an edited clip says nothing of how loud its sound was.
+ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
+QUIETEST_ROOM_DBFS = -105.0
+STEADY_POWER_RATIO = 3.0
+RISE_HOPS = 4
+BANG_RISE_DB = 20.0
+
+
+class Loudness(Enum):
+    FAINT = "barely over the background"
+    QUIET = "too quiet at its source for a threat"
+    LOUD = "may be a threat"
+
+
+class Detection(Struct, frozen=True, kw_only=True):
+    """All that one decision window established. Times are samples at the analysis rate."""
+
+    onset: Onset
+    decided_at: int
+    bearing: Bearing
+    sound: Sound
+    prediction: Prediction
+    model: str = ""
+    rise_db: float = 0.0  # the power just after the onset, over that just before
+    clipped: bool = False
+    beyond_doubt: bool = False  # a shot whose level nothing but a gun reaches
+    veto: str | None = None  # why it cannot have come through the air
+
+
+class Classifier:
+    """Reads the recent past from the rings. Times are samples at the analysis rate."""
+
+    def __init__(
+        self,
+        site: Site,
+        model: Recogniser,
+        locator: Locator,
+        health: SensorHealth,
+        raw: Ring,
+        pressure: Ring,
+        rate_hz: int,
+    ) -> None:
+        self.model = model
+        self._locator, self._health = locator, health
+        self._raw, self._pressure = raw, pressure
+        self._downmix = Downmix(rate_hz)
+        sensor, layout = site.sensor, Layout(site.sensor, raw.samples.shape[1])
+        self._pressure_channels = np.flatnonzero(layout.mix[:, 0])
+        self._used_channels = layout.used
+        full_scale = sensor.full_scale_db_spl
+        self._source = SourceLevel(site, full_scale) if full_scale else None
+        # A file with no site behind it may be a panned clip, which has no room in it either.
+        installed = sensor.position_m or full_scale or sensor.device != "default"
+        self._field = sound_field(layout, rate_hz) if installed else None
+
+    def windows(self) -> list[int]:
+        return sorted(HOP * round(window_s * HOPS_PER_S) for window_s in self.model.windows_s)
+
+    def peak(self, start: int, stop: int) -> float:
+        return float(np.abs(self._pressure.read(start, stop)).max(initial=0))
+
+    def loudness(self, onset: Onset, stop: int) -> Loudness:
+        level_dbfs = loudest_dbfs(hop_powers(self._pressure.read(onset.at, stop)))
+        if level_dbfs < onset.background_dbfs + FAINT_DB and not onset.opens_stream:
+            return Loudness.FAINT
+        if self._source:
+            level_dbfs += self._lost_gain_db(self._source, onset)
+            quiet = self._source.likely_db_spl(level_dbfs, Bearing()) < QUIETEST_THREAT_DB_SPL
+            if quiet and not self._clips(self._frames(onset.at, stop)):
+                return Loudness.QUIET
+        return Loudness.LOUD
+
+    def locate(self, start: int, stop: int) -> Bearing:
+        step = self._downmix.step
+        return self._locator.locate(self._raw, start * step, stop * step)
+
+    def classify(self, onset: Onset, stop: int, bearing: Bearing) -> Detection | None:
+        """None if it is only the background with which the stream began."""
+        start, frames = onset.at - LEAD, self._frames(onset.at, stop)
+        pressure = self._pressure.read(start, stop)[:, 0]
+        powers, clipped = hop_powers(pressure), self._clips(frames)
+        if clipped:
+            channels = self._frames(start, stop)[:, self._pressure_channels]
+            powers = powers * power_lost_to_clipping(channels, len(powers))
+        before, powers = powers[: LEAD // HOP], powers[LEAD // HOP :]
+        level_dbfs = loudest_dbfs(powers)
+        rise_db = decibels(powers[:RISE_HOPS].mean()) - decibels(before[-RISE_HOPS:].mean())
+        field, all_working = self._field, not self._health.failed_channels
+
+        likely_db_spl, loud_as_a_gun = None, False
+        if source := self._source:
+            direct_share = field.direct_share(frames, bearing) if field and all_working else None
+            # ALARM allows for what may have hidden the level. CONFIRMED takes every doubt against.
+            hidden_db = self._lost_gain_db(source, onset)
+            if rise_db > BANG_RISE_DB and not clipped:
+                held_s = limited_s(frames[:, self._used_channels], len(powers))
+                hidden_db += 60 * held_s / source.reverberation_s  # the room's decay meanwhile
+            likely_db_spl = source.likely_db_spl(level_dbfs + hidden_db, bearing, direct_share)
+            least_dbfs = level_dbfs - max(self._health.gain_step_db, 0.0)
+            loud_as_a_gun = source.least_db_spl(least_dbfs, bearing, direct_share) >= GUN_DB_SPL
+
+        in_a_room = onset.at > ROOM_HEARD and onset.background_dbfs > QUIETEST_ROOM_DBFS
+        background_dbfs = onset.background_dbfs if in_a_room else None
+        beam = self._beam(bearing, pressure, start, stop)
+        sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
+        prediction = self.model.classify(sound)
+        veto = None
+        if field and prediction.label in NOTABLE:
+            veto = field.why_not_airborne(frames, all_working=all_working)
+        if veto:
+            prediction = Prediction("other", dict.fromkeys(LABELS, 0.0) | {"other": 1.0}, 1.0)
+        steady = powers.max() < STEADY_POWER_RATIO * powers.mean()
+        if onset.opens_stream and steady and prediction.label not in VOICES | {"beep"}:
+            return None
+        return Detection(
+            onset=onset,
+            decided_at=stop,
+            bearing=bearing,
+            sound=sound,
+            prediction=prediction,
+            model=self.model.name,
+            rise_db=rise_db,
+            clipped=clipped,
+            beyond_doubt=loud_as_a_gun and prediction.sure and prediction.label == "gunshot",
+            veto=veto,
+        )
+
+    def _beam(self, bearing: Bearing, pressure: Samples, start: int, stop: int) -> Samples:
+        weights = self._locator.beam_weights(bearing)
+        if weights is self._locator.pressure_weights:
+            return pressure
+        self._downmix.restart()
+        return self._downmix.read(self._raw, weights, start, stop)
+
+    def _frames(self, start: int, stop: int) -> Samples:
+        return self._raw.read(start * self._downmix.step, stop * self._downmix.step)
+
+    def _clips(self, frames: Samples) -> bool:
+        return clips(frames) and clips(frames[:, self._used_channels])  # the first saves a copy
+
+    def _lost_gain_db(self, source: SourceLevel, onset: Onset) -> float:
+        """A suspected fall in gain, but no more than would make the room a busy one."""
+        room_db_spl = onset.background_dbfs + source.full_scale_db_spl
+        return max(min(-self._health.gain_step_db, BUSY_ROOM_DB_SPL - room_db_spl), 0.0)
