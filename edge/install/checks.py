@@ -28,12 +28,13 @@ from edge.listen.loudspeaker import UNCALIBRATED
 from edge.listen.outputs import Outputs
 from edge.listen.self_test import AFTER_FAILURE, load_result
 from edge.recognise.model import load_model
+from edge.records import CLIPPED
 from edge.site import load_site
 from edge.site.paths import state_folder
 from edge.update.signatures import read_trusted_keys
 from edge.update.store import ModelStore
 
-LISTEN_S = 6
+LISTEN_S = 10  # long enough to tell an interface's hiss from a room
 ROOM_DBA = (20.0, 72.0)  # from a recording studio to a crowded hall
 LEAST_FREE_MIB = 100
 
@@ -91,9 +92,10 @@ class Checks:
             health.inspect(second, quiet=True)
         if health.faults and not health.failed_channels:
             raise EarshotError("; ".join(health.faults))
-        self._health = health
-        layout = Layout(sensor, microphone.channels)
-        level_dbfs = float(np.median(meter(seconds, layout, microphone.rate_hz).levels_dbfs))
+        levels_dbfs, peaks = meter(seconds, Layout(sensor, microphone.channels), microphone.rate_hz)
+        if peaks.min() >= CLIPPED:  # the listener waits longer, since this might be gunfire
+            raise EarshotError("the sensor is always clipping: lower its gain, or check its cable")
+        self._health, level_dbfs = health, float(np.median(levels_dbfs))
         device, remedy = f"{sensor.device} at {sensor.rate_hz} Hz", "`earshot calibrate sensor`"
         if sensor.full_scale_db_spl is None:
             if self._site.relay.confirmed_pin is not None:

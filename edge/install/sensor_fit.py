@@ -95,7 +95,7 @@ def _capsule_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -
             measured = signals[:, 1:] / signals[:, :1]
             to_room = _nearest_rotation(directions.T @ measured)
             expected = signals[:, :1] * (CAPSULES[0] + directions @ to_room @ CAPSULES[1:])
-            gains = np.vecdot(capsules, expected, axis=0) / np.vecdot(capsules, capsules, axis=0)
+            gains = (capsules * expected).sum(axis=0) / (capsules**2).sum(axis=0)
             gains /= np.median(gains)
         misfit_deg = _misfit_deg(measured - directions @ to_room)
         axes = (CAPSULE_AXES @ to_room.T)[np.argsort(order)]

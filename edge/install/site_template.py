@@ -28,7 +28,6 @@ commissioned = false  # alarm contacts off and FAULT signalled, until `earshot c
 
 [relay]  # docs/wiring.md has the circuit
 {pins}
-# active_low = true  # if a low pin energises a relay; fit pull-ups, or each boot signals ALARM
 
 [rules]
 # time_zone = "Europe/London"  # opening hours need it

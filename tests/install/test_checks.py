@@ -63,6 +63,7 @@ def test_a_sound_site_passes_and_no_relay_moves(check, tmp_path):
     [
         ({"text": SITE.replace('"avs"', '"absent"')}, "sensor", "earshot init"),
         ({"gains": (0, 0, 0, 0)}, "sensor", "check its power"),
+        ({"gains": (900, 900, 900, 900)}, "sensor", "always clipping"),
         ({"gains": (1, 1, 0, 1)}, "channels", "channel 2 (counting from 0) is dead"),
         (
             {"text": SITE.replace("full_scale", "# ").replace("fault_pin", "confirmed_pin")},
