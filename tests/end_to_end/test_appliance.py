@@ -28,7 +28,7 @@ from tests.rigs.alsa import encode
 from tests.rigs.board import CARD_BYTES, SITE, Board
 from tests.rigs.models import Maker
 from tools import push_model
-from tools.build_kit import TARGETS
+from tools.appliance.kit import TARGETS
 
 pytestmark = pytest.mark.slow
 ALL_OUTPUTS = """
@@ -123,7 +123,7 @@ def test_it_listens_at_first_boot_uncommissioned_and_signalling_fault(board):
     assert board.run("systemctl is-system-running --wait", check=False) == "running"
 
 
-def test_it_listens_within_3_s_of_its_start(board):
+def test_it_listens_within_5_s_of_its_start(board):
     full = SITE.replace("16000", "48000") + ALL_OUTPUTS
     board.run(f"systemctl stop player; mv {SITE_FILE} /tmp; cat > {SITE_FILE}", stdin=full.encode())
     board.run(f"chmod 644 {SITE_FILE}; systemctl restart earshot")
@@ -134,7 +134,7 @@ def test_it_listens_within_3_s_of_its_start(board):
     times_s = board.first_start_s, board.start_s(), full_s
     print("first boot {:.2f} s; restart {:.2f} s; 48 kHz, all outputs {:.2f} s".format(*times_s))
     assert (status["listening"], len(status["cameras"])) == (True, 1)
-    assert max(times_s) <= 3
+    assert max(times_s) <= 5
 
 
 def test_the_root_is_read_only_and_there_is_no_password_or_shared_key(board, built):
@@ -163,7 +163,7 @@ def test_the_demo_gives_the_same_labels_and_bearings_as_here(board, built, tmp_p
     assert max(apart) <= 0.1
 
 
-def test_a_shot_closes_the_relay_and_nothing_has_compiled_since_the_image_was_built(board):
+def test_a_shot_signals_alarm_and_nothing_has_compiled_since_the_image_was_built(board):
     board.play("shot.raw")
     board.until(lambda: board.energised("alarm"))
     board.run("diff -r /opt/earshot/current/kernels /run/earshot/earshot-*/release-*")

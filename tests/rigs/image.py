@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from edge import __version__
 from edge.install.programs import call
 from edge.recognise.bundle import read_bundle, write_bundle
-from tools.build_kit import TARGETS, add_python, unpack
+from tools.appliance.kit import TARGETS, add_python, unpack
 
 PROJECT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("EARSHOT_BUILD_CACHE", PROJECT / "build/box"))

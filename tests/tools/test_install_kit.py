@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tools.build_kit import PROJECT, seal
+from tools.appliance.kit import INSTALLER, PROJECT, seal
 
 pytestmark = pytest.mark.slow
 OWN_FOLDERS = ("opt", "etc", "usr/local/bin", "var/lib", "run", "boot")
@@ -42,7 +42,7 @@ class Box:
     def kit(self, version, *, fails="nothing"):
         """Its command and its unit both say which version they are."""
         shutil.copytree(PROJECT / "systemd", (kit := self.folder / version) / "systemd")
-        shutil.copy(PROJECT / "tools/install_kit.sh", kit / "install.sh")
+        shutil.copy(INSTALLER, kit / "install.sh")
         (kit / "target").write_text("suite=toy; packages=toy")
         (kit / "systemd/earshot.sh").write_text(f'[ "$1" != {fails} ] && echo {version}')
         for unit in ("earshot", version):
@@ -69,7 +69,7 @@ class Box:
         )
 
     def install(self, kit, cut=""):
-        return self.run(f"sh {kit}/install.sh", cut)
+        return self.run(f"sh '{kit}/install.sh'", cut)
 
     def versions(self):
         """Of the running listener, and of the command and the unit that a reboot would start."""
@@ -97,6 +97,11 @@ def test_an_upgrade_takes_its_own_units_and_only_two_releases_pile_up(box):
 def test_a_release_that_does_not_work_leaves_the_old_one_running(box, fails):
     assert box.install(box.kit("new", fails=fails)).returncode == 1
     assert box.versions() == ["old"] * 3
+
+
+def test_an_upgrade_does_not_cut_a_signalling_alarm_short(box):
+    assert box.install(box.kit("Contacts  ALARM signalling")).returncode == 0
+    assert "an alarm is signalling" in box.install(box.kit("new")).stderr
 
 
 def test_a_damaged_kit_or_one_for_another_system_is_refused(box):

@@ -17,6 +17,7 @@ from tests.rigs.models import SECTION, Maker, tiny_model
 from tests.rigs.process import PERIOD, RATE_HZ, Process
 from tests.rigs.sshd import ssh_key, sshd
 from tools import push_model
+from tools.appliance.fleet import destination
 
 
 @pytest.fixture
@@ -89,7 +90,7 @@ def test_the_box_s_refusal_is_shown_and_the_flags_reach_it(maker, capsys):
     ],
 )
 def test_ssh_takes_each_host_as_it_was_meant(host, meant):
-    only_show = ["ssh", "-GTF", "/dev/null", *push_model.destination(host)]
+    only_show = ["ssh", "-GTF", "/dev/null", *destination(host)]
     assert meant <= set(subprocess.check_output(only_show, text=True).splitlines())
 
 

@@ -1,1 +1,1 @@
-"""The parts of `tools.benchmark`."""
+"""The parts of `tools.benchmark` and `tools.alarm_latency`."""

@@ -12,7 +12,7 @@ import soundfile
 
 from edge.errors import EarshotError
 from tests.rigs.alsa import CardSensor
-from tools.alarm_latency import first_frame_s, working
+from tools.timing.latency import first_frame_s, working
 from tools.timing.peer import RATE_HZ
 
 ROUND_S = 90  # two sounds

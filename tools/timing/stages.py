@@ -1,57 +1,32 @@
 """Where the pipeline's CPU time goes."""
 
+import signal
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
-from unittest.mock import patch
+from types import FrameType
 
-from edge.analysis import events_in
-from edge.capture.downmix import Downmix
-from edge.capture.health import SensorHealth
-from edge.detect.detector import Detector
-from edge.locate import Locator
-from edge.pipeline import Pipeline
-from edge.recognise.model import Model, Network
-from edge.recognise.novelty import Novelty
-from edge.site import load_site
-
-STAGES = {
-    "downmix": (Downmix, "follow"),
-    "beam": (Downmix, "read"),
-    "sensor health": (SensorHealth, "inspect"),
-    "detect": (Detector, "hear"),
-    "locate": (Locator, "locate"),
-    "features": (Model, "logits"),
-    "network": (Network, "logits"),
-    "novelty": (Novelty, "is_unusual"),
-    "rings, levels and decisions": (Pipeline, "process"),
-}
+SAMPLE_S = 0.001
 
 
-def stage_costs_ns(paths: list[Path], model: Model) -> Counter[str]:
-    """Each stage's own time, without that of the stages which it calls."""
-    costs: Counter[str] = Counter()
-    callers: list[str] = []
+def costs_by_module_s(work: Callable[[], object]) -> Counter[str]:
+    """By sampling. A library's or a kernel's time goes to the module of ours that called it."""
+    costs_s: dict[str, float] = Counter()
+    last_s = time.process_time()
 
-    def timed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            callers.append(name)
-            began = time.thread_time_ns()
-            result = method(*arguments, **options)
-            spent = time.thread_time_ns() - began
-            costs[callers.pop()] += spent
-            if callers:
-                costs[callers[-1]] -= spent
-            return result
+    def sample(_: int, frame: FrameType | None) -> None:
+        nonlocal last_s
+        modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+        module = next((name for name in modules if name.startswith("edge.")), "other")
+        costs_s[module] += time.process_time() - last_s
+        last_s = time.process_time()
 
-        return call
-
-    with ExitStack() as patches:
-        for name, (owner, method) in STAGES.items():
-            patches.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
-        for path in paths:
-            list(events_in(path, load_site(path.with_suffix(".toml")), model))
-    return costs
+    before = signal.signal(signal.SIGPROF, sample)
+    signal.setitimer(signal.ITIMER_PROF, SAMPLE_S, SAMPLE_S)
+    try:
+        work()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+    return Counter(costs_s)

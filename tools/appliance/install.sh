@@ -99,6 +99,8 @@ switch_to() {
     link systemd/watchdog.conf /etc/systemd/system.conf.d/90-earshot.conf
     link systemd/journald.conf /etc/systemd/journald.conf.d/90-earshot.conf
     link earshot /usr/local/bin/earshot
+    ssh=/etc/ssh/sshd_config.d/00-earshot.conf  # only the image has one
+    [ ! -f $ssh ] || { cp "$1/systemd/sshd.conf" $ssh.next && mv $ssh.next $ssh; }
     find /etc/systemd -lname "$current/*" -xtype l -delete  # units that this release has not
     sync --file-system /etc "$1"
     if booted; then
@@ -133,6 +135,10 @@ systemd-sysusers "$release/systemd/sysusers.conf"
 systemd-tmpfiles --create "$release/systemd/tmpfiles.conf"
 configure_raspberry_pi
 [ ! -f $site ] || "$release/earshot" model || fail "this release cannot use $site; nothing changed"
+
+if booted && $current/earshot status 2> /dev/null | grep -qE '^Contacts +(ALARM|CONFIRMED)'; then
+    fail "an alarm is signalling, and a restart would release it; nothing changed"
+fi
 
 trap '' HUP INT PIPE  # a dropped connection must not come between the switch and the way back
 switch_to "$release"

@@ -1,0 +1,1 @@
+"""Building what is installed on boxes, and getting it to them."""
