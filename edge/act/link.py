@@ -24,7 +24,7 @@ TIMEOUT_S = 3.0
 LARGEST_REPLY_BYTES = 4 << 20  # room for a camera's picture
 PEM_START, PEM_END = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
 
-logging.getLogger("urllib3").propagate = False
+logging.getLogger("urllib3").setLevel(logging.CRITICAL)
 
 
 class Reply(Struct, frozen=True):

@@ -31,6 +31,7 @@ class State(Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     modes: list[Mode] = []  # empty when armed
     held_off: str | None = None  # why an alarm would move no contact; a replay may leave it None
+    live_replay: bool = False  # a replay with --live-contacts, whose alarms are sent as real
     contacts: dict[str, bool] = {}  # "alarm", "confirmed", "fault": whether each is signalling
     closed: bool = False  # whether the rules for outside opening hours apply
     notify_labels: frozenset[Label] = NOTABLE  # by the rules in force

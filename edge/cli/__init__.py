@@ -27,6 +27,7 @@ COMMANDS = {
     "trial": "log what would alarm, with the contacts held off",
     "arm": "end any trial, walk test or calibration hold",
     "test-alarm": "signal the alarm contacts to prove the wiring",
+    "drill": "send a marked synthetic shot through recognition and every output",
     "events": "search the journal",
     "mark": "record an alarm as true, false or a drill",
     "record": "capture an ordinary day for site adaptation",

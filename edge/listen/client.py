@@ -16,7 +16,7 @@ from edge.act.state import TestMode
 from edge.errors import EarshotError
 from edge.listen import status as messages
 from edge.listen.status import LONGEST_TEST_S, Request, Status, TapFormat, hold_file
-from edge.records import Samples
+from edge.records import Event, Samples
 from edge.site.paths import socket_path, state_folder
 
 Answer = TypeVar("Answer")
@@ -96,6 +96,9 @@ class Client:
     ) -> None:
         """Signal on real contacts, whatever the mode."""
         self._ask(messages.TestAlarm(list(contacts), duration_s), object)
+
+    def drill(self, shot: Event) -> Event:
+        return self._ask(messages.Drill(shot), Event)
 
     def reset_alarm(self) -> None:
         self._ask(messages.ResetAlarm(), object)

@@ -1,5 +1,6 @@
 """Events in; contacts and outputs out. It knows nothing of audio, and has no loop of its own."""
 
+import itertools
 import logging
 import math
 import threading
@@ -25,6 +26,7 @@ from edge.site import Site
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 10.0
+FIRST_DRILL_ID = 1_000_000_001  # beyond any source's
 UNCOMMISSIONED = "not commissioned: the alarm contacts are off until `earshot commission`"
 CLOCK_NOTES = {
     "set": "the clock is set",
@@ -59,6 +61,8 @@ class Listener:
         self.contacts = Contacts(site.relay, pins, outputs.report, clock.monotonic)
         self._alarms = Alarms(folder / "alarms.json", clock)
         self._recalled = False
+        self._live_replay = replay and live_contacts
+        self._drill_ids = itertools.count(FIRST_DRILL_ID)
         self._armed_at_s = -math.inf
         self._open_events: dict[int, Event] = {}
         self._heartbeat_due_s = -math.inf
@@ -118,6 +122,7 @@ class Listener:
                 warnings=source.warnings + self.contacts.warnings() + arming.warnings() + warnings,
                 modes=arming.modes,
                 held_off=arming.held_off,
+                live_replay=self._live_replay,
                 contacts=dict(self.contacts.signalling),
                 closed=arming.policy.closed,
                 notify_labels=arming.policy.notify,
@@ -145,6 +150,8 @@ class Listener:
                 self.contacts.test(contacts, duration_s)
                 names = " and ".join(contacts).upper()
                 self.outputs.note("mode", f"test of {names} for {duration_s:g} s")
+            case messages.Drill(event):
+                return self._drill(event)
             case messages.ResetAlarm():
                 self._reset("command")
             case messages.Acknowledge(user):
@@ -190,6 +197,14 @@ class Listener:
         self._alarms.close()
         self.outputs.note("stop", "no longer listening")
         self.outputs.close()
+
+    def _drill(self, shot: Event) -> Event:
+        """As a test, it moves no contact and is no evidence for a later alarm."""
+        now_s = self.source.elapsed_s
+        shot = replace(shot, id=next(self._drill_ids), test=True, drill=True, confirmed=False)
+        shot = replace(shot, start_s=now_s, decided_s=now_s, end_s=None, time=None)
+        self.act([shot, replace(shot, end_s=now_s)])
+        return shot
 
     def _stamp(self, event: Event) -> Event:
         test = event.test or bool(self.arming.modes)

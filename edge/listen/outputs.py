@@ -10,7 +10,9 @@ from pathlib import Path
 
 from edge.act.camera.output import CameraOutput
 from edge.act.mqtt import Broker
-from edge.act.output import Outcome, Output, Picture
+from edge.act.notify import Notifier
+from edge.act.output import Outcome, Output, Picture, Report
+from edge.act.receiver import Centre
 from edge.act.state import State
 from edge.journal.writer import JournalWriter
 from edge.listen.clock import WallClock
@@ -18,6 +20,7 @@ from edge.listen.recent import Recent
 from edge.listen.status import OutputCounts
 from edge.records import ANALYSIS_RATE_HZ, Event
 from edge.site import Site
+from edge.site.outputs import Receiver
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +52,7 @@ class Outputs:
         self.all: list[Output] = [*self.cameras]
         if site.mqtt:
             self.all.append(Broker(site.mqtt, site.name, self.report))
-        self.all += [*extra, self.recent]
+        self.all += [*_to_people(site, clock, state_folder, self.report), *extra, self.recent]
         self.journal = None
         if site.journal:
             self.journal = JournalWriter(
@@ -131,3 +134,19 @@ class Outputs:
             self._raised[output] += 1
             until_s = self._monotonic() + FAILURE_S
             self._failures[output] = f"{output.name} failed ({error!r})", until_s
+
+
+def _to_people(site: Site, clock: WallClock, folder: Path, report: Report) -> Iterator[Output]:
+    centres: list[list[Receiver]] = []
+    for receiver in site.receivers:
+        centres += [] if receiver.backup else [[]]
+        centres[-1].append(receiver)
+    for number, receivers in enumerate(centres, 1):
+        name = f"receiver {number}"
+        yield Centre(name, receivers, folder, report, now=clock.now, monotonic=clock.monotonic)
+    for number, webhook in enumerate(site.webhooks, 1):
+        from edge.act.webhook import WebhookOutput  # requests is slow to load
+
+        yield WebhookOutput(f"webhook {number}", webhook, site.name, report)
+    if site.notify:
+        yield Notifier(site.notify, site, report, clock.monotonic)

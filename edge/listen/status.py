@@ -112,6 +112,12 @@ class TestAlarm(Struct, tag=True):
     duration_s: float
 
 
+class Drill(Struct, tag=True):
+    """Send a synthetic shot to every output. It is answered by the event, with its new id."""
+
+    event: Event
+
+
 class ResetAlarm(Struct, tag=True):
     pass
 
@@ -134,7 +140,7 @@ class Record(Struct, tag=True):
     duration_s: Annotated[float, Meta(ge=0)]  # zero stops
 
 
-Privileged = SetMode | TestAlarm | ResetAlarm | ReloadModel | ReloadSite | Record | Tap
+Privileged = SetMode | TestAlarm | Drill | ResetAlarm | ReloadModel | ReloadSite | Record | Tap
 Request = GetStatus | Acknowledge | Privileged
 
 

@@ -16,7 +16,7 @@ STALE_S = 5.0  # by then the source has moved, and a late turn would mislead
 
 
 def priority(event: Event) -> tuple[bool, bool, int]:
-    return not getattr(event, "drill", False), event.alarm, RANKS.get(event.label, 0)
+    return not event.drill, event.alarm, RANKS.get(event.label, 0)
 
 
 class Target(Struct, frozen=True):

@@ -123,3 +123,12 @@ def test_a_sound_with_no_bearing_moves_nothing_and_holds_nothing(bench):
     bench.hear("shout", RIGHT)
     assert bench.actions[0] == "not turned: the sound has no bearing"
     assert bench.faces(RIGHT)
+
+
+def test_a_drill_never_keeps_the_camera_from_a_real_sound(bench):
+    bench.hear("gunshot", LEFT, drill=True, test=True)
+    bench.hear("scream", RIGHT)
+    assert bench.faces(RIGHT)
+    bench.hear("gunshot", LEFT, drill=True, test=True)
+    bench.wait(3)
+    assert bench.faces(RIGHT)

@@ -1,0 +1,160 @@
+"""Messages to phones and mail, through Apprise."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from edge.act.incident import Incident
+from edge.act.output import Outcome, Output, Picture, Report
+from edge.act.state import State
+from edge.act.worker import Worker
+from edge.errors import EarshotError
+from edge.records import Event
+from edge.site import Site
+from edge.site.outputs import Notify
+from edge.site.secret import read_secret
+from edge.site.templates import place_of, summary_of
+
+PAUSES_S = (0.0, 5.0, 30.0, 120.0)  # before each try
+MOST_SERVICES = 20
+
+# Their messages quote addresses, which hold passwords.
+logging.getLogger("apprise").propagate = False
+logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+
+
+class Message(Struct, frozen=True):
+    event_id: int
+    title: str
+    body: str
+    urgent: bool = False
+    jpeg: bytes | None = None
+
+
+class Notifier(Output):
+    """Each service has a thread of its own, so a dead mail server delays no phone."""
+
+    name = "notify"
+
+    def __init__(
+        self, notify: Notify, site: Site, report: Report, monotonic: Callable[[], float]
+    ) -> None:
+        self._notify, self._site, self._report, self._monotonic = notify, site, report, monotonic
+        self._incidents: dict[object, Incident] = {}  # tests apart, so that none hides a real one
+        self._turn = threading.Lock()
+        self._workers: list[Worker[Message]] = []
+        self._problems: dict[str, str] = {}
+
+    def check(self) -> str:
+        message = Message(0, f"TEST - {self._site.name}", "Sent by `earshot check`. No alarm.")
+        services = self._services()
+        if failed := [name for name, service in services.items() if not _send(service, message)]:
+            raise EarshotError(f"a test message failed on {', '.join(failed)}; check its address")
+        return f"a test message went to {', '.join(services)}"
+
+    def start(self) -> None:
+        services = self._services().items()
+        self._workers = [Worker(self.name, partial(self._work, *each)) for each in services]
+        for worker in self._workers:
+            worker.start()
+
+    def wants(self, event: Event, state: State) -> bool:
+        return event.alarm
+
+    def publish(self, event: Event) -> None:
+        kind, now_s = ("drill", event.id) if event.drill else event.test, self._monotonic()
+        with self._turn:
+            if kind not in self._incidents or self._incidents[kind].is_over(now_s):
+                self._incidents[kind] = Incident()
+            if self._incidents[kind].add(event, now_s):
+                self._tell(self._incidents[kind], event)
+
+    def attach(self, picture: Picture) -> None:
+        with self._turn:
+            for incident in self._incidents.values():
+                event = incident.alarms.get(picture.event_id)
+                if event and self._notify.pictures and not incident.has_picture:
+                    incident.has_picture = True
+                    self._tell(incident, event, f"Picture from {picture.camera}. ", picture.jpeg)
+
+    def update(self, state: State) -> None:
+        now_s = self._monotonic()
+        with self._turn:
+            for kind, incident in list(self._incidents.items()):
+                if incident.update_due(now_s):
+                    self._tell(incident, incident.latest, "Update. ")
+                if incident.is_over(now_s):
+                    del self._incidents[kind]
+
+    def warnings(self) -> list[str]:
+        return list(self._problems.values())
+
+    def close(self) -> None:
+        with ThreadPoolExecutor(MOST_SERVICES) as pool:  # each may take its second
+            pool.map(Worker.close, self._workers)
+
+    def _tell(
+        self, incident: Incident, event: Event, lead: str = "", jpeg: bytes | None = None
+    ) -> None:
+        assert event.time
+        where = place_of(event) or "in the room"
+        if event.position_m:
+            where += ", at x {:.1f} m, y {:.1f} m".format(*event.position_m)
+        when = f"{self._site.local(event.time):%H:%M:%S %Z on %Y-%m-%d}"
+        body = f"{lead}What: {event.label}. Where: {self._site.name}, {where}. When: {when}"
+        body += " (the box's clock is not set)." if event.clock == "unset" else "."
+        if len(incident.alarms) > 1:
+            body += f" So far: {incident.tally()}."
+        if event.test:
+            body = f"This is not a real alarm. {body}"
+        summary = summary_of(replace(event, confirmed=incident.confirmed))
+        title = " ".join(f"{summary} - {self._site.name}".split())
+        for worker in self._workers:
+            self.dropped += not worker.put(Message(event.id, title, body, not event.test, jpeg))
+
+    def _work(self, name: str, service: Any, messages: Iterator[Message]) -> None:
+        for message in messages:
+            if message.jpeg and not service[0].attachment_support:
+                continue
+            for pause_s in PAUSES_S:
+                time.sleep(pause_s)
+                if _send(service, message):
+                    self._problems.pop(name, None)
+                    break
+                self.failed += 1
+                self._problems[name] = f"{self.name}: a message failed on {name}"
+            what = "picture" if message.jpeg else "message"
+            action = f"{'not ' * (name in self._problems)}sent to {name}: the {what}"
+            self._report(Outcome(message.event_id, self.name, action))
+
+    def _services(self) -> dict[str, Any]:
+        """By a name that shows nothing of the address."""
+        try:
+            import apprise
+        except ImportError:
+            raise EarshotError("`[notify]` needs Apprise; install `earshot[notify]`") from None
+        path, services = self._notify.urls_file, {}
+        for number, line in enumerate(map(str.strip, read_secret(path).splitlines()), 1):
+            if line and not line.startswith("#"):
+                service = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Earshot"))
+                if not service.add([line]):
+                    raise EarshotError(f"{path}: Apprise cannot use the address on line {number}")
+                services[f"{service[0].service_name} (line {number})"] = service
+        if not 0 < len(services) <= MOST_SERVICES:
+            raise EarshotError(f"{path}: give 1 to {MOST_SERVICES} addresses, one on each line")
+        return services
+
+
+def _send(service: Any, message: Message) -> bool:
+    from apprise.attachment.memory import AttachMemory
+
+    picture = message.jpeg and AttachMemory(message.jpeg, name="camera.jpg", mimetype="image/jpeg")
+    kind = "failure" if message.urgent else "info"
+    return bool(service.notify(message.body, message.title, kind, "text", attach=picture))
