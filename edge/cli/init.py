@@ -8,8 +8,9 @@ from edge.capture.alsa import Device, capture_devices
 from edge.cli.site_option import add_site_option
 from edge.durable import write_whole
 from edge.errors import EarshotError
+from edge.install.presets import PRESETS, Preset, preset_for
 from edge.install.questions import ask, choose, confirm
-from edge.install.site_template import only_card, site_text
+from edge.install.site_template import likely_device, site_text
 from edge.site import parse_site
 from edge.site.paths import BOX_MODEL_KEYS, BOX_SITE_FILE
 
@@ -23,7 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace the file, keeping SITE.old")
     parser.add_argument("--name", help="of the site")
     parser.add_argument("--device", help="an ALSA name from the list")
-    parser.add_argument("--layout", type=str.lower, choices=LAYOUTS)
+    kind = parser.add_mutually_exclusive_group().add_argument
+    kind("--sensor", type=str.lower, choices=PRESETS, help="one that is plugged in is recognised")
+    kind("--layout", type=str.lower, choices=LAYOUTS, help="of any other sensor")
     parser.add_argument("--keep-audio", action="store_true", help="store the audio around alarms")
 
 
@@ -36,6 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         return
     if sys.stdin.isatty():
         _interview(arguments, devices)
+    arguments.device = arguments.device or likely_device(devices, PRESETS.get(arguments.sensor))
+    preset = _preset(arguments, devices)
     on_box = path.resolve() == BOX_SITE_FILE
     text = site_text(
         devices,
@@ -44,6 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         name=arguments.name or "Earshot",
         device=arguments.device,
         layout=arguments.layout,
+        preset=preset,
         keep_audio=arguments.keep_audio,
     )
     parse_site(text, path)
@@ -53,7 +59,18 @@ def run(arguments: argparse.Namespace) -> None:
         write_whole(path, text.encode())
     except OSError as error:
         raise EarshotError(f"{path}: cannot be written ({error.strerror})") from error
+    if preset:
+        print(f"The sensor is a {preset.title}. {preset.setup} See docs/sensors.md.")
     print(f"Wrote {path}. Fill in the room and the sensor's place, then run `earshot commission`.")
+
+
+def _preset(arguments: argparse.Namespace, devices: list[Device]) -> Preset | None:
+    if arguments.sensor or arguments.layout:
+        return PRESETS.get(arguments.sensor)
+    # A card's first device has two names, with and without its number.
+    name = str(arguments.device).removesuffix(",DEV=0")
+    chosen = (device for device in devices if device.name.removesuffix(",DEV=0") == name)
+    return next((preset_for(device.description) for device in chosen), None)
 
 
 def _listed_devices() -> list[Device]:
@@ -72,9 +89,10 @@ def _interview(arguments: argparse.Namespace, devices: list[Device]) -> None:
     arguments.name = arguments.name or ask("The site's name:", "Earshot")
     if devices and not arguments.device:
         named = {str(number): device.name for number, device in enumerate(devices, 1)}
-        answer = ask("The sensor's number or name:", only_card(devices) or "")
+        likely = likely_device(devices, PRESETS.get(arguments.sensor))
+        answer = ask("The sensor's number or name:", likely or "")
         arguments.device = named.get(answer, answer)
-    if not arguments.layout:
+    if not (arguments.layout or _preset(arguments, devices)):
         layout = choose("Its channel layout", (*LAYOUTS, "other"), "other")
         arguments.layout = layout if layout in LAYOUTS else None
     arguments.keep_audio = arguments.keep_audio or confirm(

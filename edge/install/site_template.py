@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import tomlkit
 
+from edge.install.presets import Preset, preset_for
+
 if TYPE_CHECKING:
     from edge.capture.alsa import Device
 
@@ -17,7 +19,7 @@ commissioned = false  # alarm contacts off and FAULT signalled, until `earshot c
 
 [sensor]
 {found}device = {device}
-{layout}  # "avs", "ambix", "fuma" or "array"; without it there are no bearings
+{sensor}
 # position_m = [10.0, 1.0, 2.9]
 # mounting = "wall"  # or "ceiling" or "table"
 # `earshot commission` measures heading_deg and full_scale_db_spl.
@@ -51,6 +53,7 @@ keep_incident_audio = {keep_audio}  # from 30 s before an alarm to 60 s after, f
 path = {models}
 keys_file = {keys_file}  # the only keys whose pushed models this box takes
 """
+LAYOUT_NOTE = '  # "avs", "ambix", "fuma", "a-format" or "array"; needed for bearings'
 PI_PINS = """\
 alarm_pin = 17  # GPIO numbers of a Raspberry Pi
 confirmed_pin = 22
@@ -65,9 +68,14 @@ JOURNAL_FILE = "events.db"
 MODELS_FOLDER = "models"
 
 
-def only_card(devices: "Sequence[Device]") -> str | None:
-    cards = [device.name for device in devices if device.name.startswith("hw:")]
-    return cards[0] if len(cards) == 1 else None
+def likely_device(devices: "Sequence[Device]", preset: Preset | None = None) -> str | None:
+    """The one card that is this sensor, or any known sensor; or else the only card there is."""
+    cards = [device for device in devices if device.name.startswith("hw:")]
+    known = [card for card in cards if preset_for(card.description)]
+    if preset:
+        own = (card.name for card in known if preset_for(card.description) == preset)
+        return next(own, f"hw:CARD={preset.card_id}")
+    return cards[0].name if len(cards := known or cards) == 1 else None
 
 
 def site_text(
@@ -78,21 +86,25 @@ def site_text(
     name: str = "Earshot",
     device: str | None = None,
     layout: str | None = None,
+    preset: Preset | None = None,
     keep_audio: bool = False,
 ) -> str:
     """`board` is the device tree's `compatible` property."""
     values = {
         "name": name,
-        "device": device or only_card(devices) or "default",
+        "device": device or "default",
         "journal": JOURNAL_FILE,
         "keep_audio": keep_audio,
         "models": MODELS_FOLDER,
         "keys_file": keys_file,
     }
     found = (" ".join(f"# Found: {each.name} {each.description}".split()) for each in devices)
+    sensor = (f'layout = "{layout}"' if layout else '# layout = "ambix"') + LAYOUT_NOTE
+    if preset:
+        sensor = f"# {preset.title}. {preset.setup}\n{tomlkit.dumps(preset.keys).strip()}"
     return TEMPLATE.format(
         found="".join(f"{line}\n" for line in found),
         pins=ORIN_PINS if ORIN_CARRIER in board else PI_PINS,
-        layout=f'layout = "{layout}"' if layout else '# layout = "ambix"',
+        sensor=sensor,
         **{key: tomlkit.item(value).as_string() for key, value in values.items()},
     )

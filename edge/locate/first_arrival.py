@@ -8,8 +8,8 @@ import numpy as np
 from edge.capture.layouts import Layout
 from edge.capture.ring import Ring
 from edge.locate.array import Array
-from edge.locate.arrivals import HOP_S, ArrivalFinder
-from edge.locate.capsules import MISMATCH_DEG, aligned
+from edge.locate.arrivals import HOP_S, ArrivalFinder, Arrivals
+from edge.locate.capsules import MISMATCH_DEG, Capsules
 from edge.locate.clipping import allow_for_clipping
 from edge.locate.estimate import Estimate
 from edge.locate.image_sources import ImageSources
@@ -26,7 +26,8 @@ NO_DIRECTION = 1e-4  # the length of the mean vote
 
 class FirstArrival:
     def __init__(self, site: Site, layout: Layout, rate_hz: int, network: BearingNetwork) -> None:
-        self._layout, self._rate_hz, self.network = layout, rate_hz, network
+        self._rate_hz, self._network = rate_hz, network
+        self._capsules = Capsules(layout.to_room) if layout.name == "a-format" else None
         self.array = None
         if layout.name == "array":
             self.array = Array(layout.microphones_m @ layout.to_room.T)
@@ -45,17 +46,25 @@ class FirstArrival:
         arrivals = self.finder.find(ring, mix, onset, stop, quiet_since)
         if not (arrivals and self.images.has_azimuth):
             return None
-        tetrahedral = self._layout.name == "a-format"
-        if tetrahedral:
-            arrivals = aligned(arrivals, self._layout.to_room)
-        found = vote(intensity_vectors(arrivals, self.array), self.images, self.network)
+        if self._capsules:
+            return self._from_capsules(arrivals, self._capsules)
+        return self._from_arrivals(arrivals, self.array)
+
+    def _from_arrivals(self, arrivals: Arrivals, array: Array | None) -> Estimate | None:
+        found = vote(intensity_vectors(arrivals, array), self.images, self._network)
         # An array's direction lies in its zero crossings, which clipping spares.
-        if found and arrivals.blast and not self.array:
-            bent = float(found.weights @ arrivals.clipped)
-            found = allow_for_clipping(found, bent, *arrivals.blast, self._rate_hz)
-        if found and tetrahedral:
-            return found._replace(error_deg=math.hypot(found.error_deg, MISMATCH_DEG))
-        return found
+        if not (found and arrivals.blast) or array:
+            return found
+        bent = float(found.weights @ arrivals.clipped)
+        return allow_for_clipping(found, bent, *arrivals.blast, self._rate_hz)
+
+    def _from_capsules(self, arrivals: Arrivals, capsules: Capsules) -> Estimate | None:
+        aligned, apart = capsules.aligned(arrivals)
+        found = [self._from_arrivals(aligned, None)]
+        if apart and arrivals.blast:
+            found.append(self._from_arrivals(capsules.unmixed(arrivals), capsules.array))
+        best = min(filter(None, found), key=lambda each: each.error_deg, default=None)
+        return best._replace(error_deg=math.hypot(best.error_deg, MISMATCH_DEG)) if best else None
 
 
 def vote(

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from edge.capture.alsa import Device
 from edge.cli import main
 from edge.site import load_site, parse_site
 from tests.rigs.alsa import FileSensor
@@ -41,13 +42,47 @@ def test_on_a_jetson_it_writes_the_pins_that_the_overlay_sets_up(init, tmp_path,
 
 
 def test_on_a_terminal_it_asks_and_guesses_no_layout(init, tmp_path, monkeypatch):
-    answers = iter(["High Street", "1", "a", "", "y"])  # "a" could be avs or ambix
+    answers = iter(["High Street", "1", "a", "", "y"])  # "a" could be any of three
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr("builtins.input", lambda _: next(answers))
     assert init() == 0
     site = load_site(tmp_path / "site.toml")
     assert (site.name, site.sensor.device, site.sensor.layout) == ("High Street", "avs", None)
     assert site.journal.keep_incident_audio
+
+
+@pytest.mark.parametrize(
+    ("card", "description", "layout", "channel_map"),
+    [
+        ("Array", "reSpeaker XVF3800 4-Mic Array", "array", [2, 3, 4, 5]),
+        ("ArrayUAC10", "ReSpeaker 4 Mic Array (UAC1.0)", "array", [1, 2, 3, 4]),
+        ("H3VR", "H3-VR", "a-format", []),
+    ],
+)
+def test_a_known_sensor_is_picked_out_and_filled_in(
+    init, tmp_path, monkeypatch, card, description, layout, channel_map
+):
+    cards = [Device("hw:CARD=C920,DEV=0", "Webcam"), Device(f"hw:CARD={card},DEV=0", description)]
+    monkeypatch.setattr("edge.cli.init.capture_devices", lambda: cards)
+    init()
+    sensor = load_site(tmp_path / "site.toml").sensor
+    assert (sensor.device, sensor.layout, sensor.channel_map) == (
+        cards[1].name,
+        layout,
+        channel_map,
+    )
+    init("--force", "--device", "hw:CARD=C920")
+    assert load_site(tmp_path / "site.toml").sensor.layout is None
+    init("--force", "--layout", "fuma")
+    assert load_site(tmp_path / "site.toml").sensor.layout == "fuma"
+
+
+def test_a_sensor_that_is_not_plugged_in_can_be_named(init, tmp_path, capsys):
+    init("--sensor", "XVF3800")
+    sensor = load_site(tmp_path / "site.toml").sensor
+    assert (sensor.device, sensor.rate_hz, sensor.channels) == ("hw:CARD=Array", 16_000, 6)
+    assert sensor.microphones_m[:2] == [(0.033, -0.033, 0), (0.033, 0.033, 0)]
+    assert "six-channel firmware" in capsys.readouterr().out
 
 
 def test_an_existing_file_is_never_lost(init, tmp_path):

@@ -111,6 +111,12 @@ def test_b_format_mixed_from_overloaded_capsules_has_an_honest_radius(gain, caps
     assert np.mean(held) > 0.8
 
 
+def test_overloaded_capsules_that_are_apart_give_the_bearing_by_their_delays():
+    shots = overloaded_capsules(capsule_radius_m=0.015)
+    errors_deg = [error_deg(SITE, locate(A_FORMAT, samples), place_m) for place_m, samples in shots]
+    assert np.median(errors_deg) < 8
+
+
 def test_capsules_that_are_apart_do_not_bend_a_bearing():
     for place_m in PLACES_M[:6]:
         bearing = hear(A_FORMAT, dry("clap"), place_m, capsule_radius_m=0.02)

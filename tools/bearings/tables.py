@@ -11,9 +11,11 @@ import soxr
 
 from edge.capture.layouts import Layout
 from edge.geometry import angle_between_deg, bearing_of, unit_vector
+from edge.recognise.model import load_model
 from edge.records import ANALYSIS_RATE_HZ, Bearing, Label
 from edge.simulate import sounds
 from edge.simulate.sensor import SimulatedSensor
+from tools.bearings.sensors import HARDWARE, answers
 from tools.bearings.trials import (
     BACKGROUND_DBFS,
     DECIDED_S,
@@ -25,6 +27,7 @@ from tools.bearings.trials import (
     TrialMaker,
     accuracy,
     all_heard,
+    bearing_in,
     finder,
     hall_site,
     square_site,
@@ -174,6 +177,39 @@ def cost(maker: TrialMaker) -> Rows:
         yield label, *(timed(find, trials, BearingTrial.error_deg) for find in finders)
 
 
+def sensors(maker: TrialMaker) -> Rows:
+    """The default model through each sensor: alarms missed or false, then bearings as above"""
+    kinds: dict[str, Label] = {
+        "shots": "gunshot",
+        "modelled blasts": "gunshot",
+        "screams": "scream",
+        "everyday": "other",
+    }
+    yield "Sensor", *kinds
+    played = [
+        [
+            (maker.dry(label, synthetic="modelled" in kind), maker.place())
+            for _ in range(maker.count)
+        ]
+        for kind, label in kinds.items()
+    ]
+    model = load_model()
+    for name, hardware in HARDWARE.items():
+        cells = []
+        for label, cues in zip(kinds.values(), played, strict=True):
+            events = list(answers(hardware, model, cues, maker.rng))
+            if label == "other":
+                cells.append(f"{sum(bool(event and event.alarm) for event in events)} false")
+                continue
+            caught = [
+                (BearingTrial(label, source_m, dry), bearing_in(event))
+                for (dry, source_m), event in zip(cues, events, strict=True)
+                if event and event.alarm and event.label == label
+            ]
+            cells.append(f"{len(cues) - len(caught)} missed; {accuracy(caught) if caught else '-'}")
+        yield name, *cells
+
+
 def _peer_bearing(peer: pra.doa.DOA, trial: BearingTrial) -> Bearing:
     span = trial.samples[round(ONSET_S * ANALYSIS_RATE_HZ) :]
     span = span[: round(DECIDED_S[trial.label] * ANALYSIS_RATE_HZ)]
@@ -192,5 +228,5 @@ def _mean_error(heard: list[tuple[BearingTrial, Bearing]]) -> str:
 
 TABLES = {
     table.__name__: table
-    for table in (methods, gentle, desks, heights, square, overlaps, clipping, cost)
+    for table in (methods, gentle, desks, heights, square, overlaps, clipping, cost, sensors)
 }

@@ -22,7 +22,7 @@ from edge.geometry import (
 from edge.locate import Locator
 from edge.pipeline import Pipeline
 from edge.recognise.loudness import hop_powers, loudest_dbfs
-from edge.records import ANALYSIS_RATE_HZ, Bearing, Label, Prediction, Samples, Sound
+from edge.records import ANALYSIS_RATE_HZ, Bearing, Event, Label, Prediction, Samples, Sound
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
@@ -31,7 +31,8 @@ from edge.site.room import Room
 from edge.site.sensor import Sensor
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip
-from tools.training.scenes import FULL_SCALE_DB_SPL, SOURCE_DB_SPL
+from tools.training.scenes import EVERYDAY_DB_SPL, FULL_SCALE_DB_SPL, SOURCE_DB_SPL
+from tools.training.trials import everyday
 
 HALL = Hall((20.0, 15.0, 3.5), reverberation_s=0.8)
 SENSOR_M = (10.0, 1.0, 2.9)
@@ -113,17 +114,19 @@ class BearingTrial:
         pipeline = Pipeline(site, _Oracle(self.label), rate_hz=rate_hz, channels=channels)
         events = pipeline.process(self.samples) + pipeline.finish()
         event = next((event for event in events if event.start_s > ONSET_S - 0.1), None)
-        if not event:
-            return None
-        return Bearing(
-            event.azimuth_deg, event.elevation_deg, event.bearing_error_deg, event.position_m
-        )
+        return bearing_in(event) if event else None
+
+
+def bearing_in(event: Event) -> Bearing:
+    return Bearing(
+        event.azimuth_deg, event.elevation_deg, event.bearing_error_deg, event.position_m
+    )
 
 
 class _Oracle:
     """A recogniser that knows the answer and decides as late as the real one usually does."""
 
-    name = "oracle"
+    name, bearings = "oracle", None
 
     def __init__(self, label: Label) -> None:
         self._label = label
@@ -139,16 +142,22 @@ class TrialMaker:
     def __init__(self, clips: list[Clip], count: int, rng: Generator) -> None:
         self.count, self.rng = count, rng
         self._clips = {label: [c for c in clips if c.label == label] for label in DECIDED_S}
+        self._clips["other"] = everyday(clips)
 
-    def dry(self, label: Label) -> Samples:
+    def dry(self, label: Label, *, synthetic: bool = False) -> Samples:
+        """The label "other" stands for any everyday sound."""
         clips = self._clips[label]
-        if clips:
+        if clips and not synthetic:
             sound = excerpt(
                 clips[self.rng.integers(len(clips))].samples, ANALYSIS_RATE_HZ, self.rng
             )
         else:
-            sound = getattr(sounds, label)(self.rng)[:ANALYSIS_RATE_HZ]
-        level_dbfs = self.rng.uniform(*SOURCE_DB_SPL[label]) - FULL_SCALE_DB_SPL
+            sound = getattr(sounds, "clatter" if label == "other" else label)(self.rng)[
+                :ANALYSIS_RATE_HZ
+            ]
+        level_dbfs = (
+            self.rng.uniform(*SOURCE_DB_SPL.get(label, EVERYDAY_DB_SPL)) - FULL_SCALE_DB_SPL
+        )
         return sound * 10 ** ((level_dbfs - loudest_dbfs(hop_powers(sound))) / 20)
 
     def place(self, farthest_m: float = 14.0, height_m: float = 1.5) -> Vector:
