@@ -91,6 +91,7 @@ class Event(Struct, frozen=True, kw_only=True):
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
     bearing_error_deg: float | None = None
+    arrival_error_deg: float | None = None  # the above, before it was widened for a hidden source
     position_m: tuple[float, float] | None = None
     position_error_m: float | None = None  # the radius that holds the truth nine times in ten
     height_m: float | None = None  # above the floor; known only where a hub crossed bearings

@@ -12,10 +12,13 @@ from edge.recognise.bundle import DEFAULT
 from edge.recognise.model import load_model
 from tools.command import at_least, run_tool
 from tools.hub import places, scale
+from tools.training.corpus import read_corpus
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", choices=["places", "scale"])
+    parser.add_argument("corpora", nargs="*", type=Path, help="for places: real shots to play")
+    parser.add_argument("--split", choices=["train", "test"], default="test")
     parser.add_argument("--shots", type=at_least(1), default=200, help="for places, in each hall")
     parser.add_argument("--boxes", type=at_least(1), nargs="+", default=[10, 100], help="for scale")
     parser.add_argument("--bursts", type=at_least(1), default=80, help="for scale, 2.5 s apart")
@@ -23,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.what == "places":
-        places.measure(arguments.shots, load_model(DEFAULT))
+        clips = read_corpus(arguments.corpora, arguments.split) if arguments.corpora else []
+        shots = [clip for clip in clips if clip.label == "gunshot"]
+        places.measure(arguments.shots, load_model(DEFAULT), shots)
         return
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs")
     for count in arguments.boxes:

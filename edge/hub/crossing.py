@@ -37,7 +37,8 @@ class Crossing(NamedTuple):
 
 def ray_of(event: Event, sensor_m: Point) -> Ray | None:
     azimuth_deg, elevation_deg = event.azimuth_deg, event.elevation_deg
-    error_deg = math.hypot(event.bearing_error_deg or 0.0, MOUNTING_DEG)
+    # A bearing that may be an echo's is tried as it came: a crossing in plain sight proves it.
+    error_deg = math.hypot(event.arrival_error_deg or event.bearing_error_deg or 0.0, MOUNTING_DEG)
     if azimuth_deg is None or error_deg > VAGUE_DEG:
         return None
     normals = [unit_vector(azimuth_deg + 90, 0.0)]

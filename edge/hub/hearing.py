@@ -61,6 +61,7 @@ def checked(event: Event) -> Event:
         "azimuth_deg": (event.azimuth_deg, -360, 360),
         "elevation_deg": (event.elevation_deg, -90, 90),
         "bearing_error_deg": (event.bearing_error_deg, 0, 360),
+        "arrival_error_deg": (event.arrival_error_deg, 0, 360),
     }
     for key, (value, least, most) in limits.items():
         if value is not None and not least <= value <= most:
@@ -77,6 +78,7 @@ def located(event: Event, hearings: Sequence[Hearing], site: Site) -> Event:
         azimuth_deg=first.event.azimuth_deg,
         elevation_deg=first.event.elevation_deg,
         bearing_error_deg=first.event.bearing_error_deg,
+        arrival_error_deg=first.event.arrival_error_deg,
         position_m=None,
         position_error_m=None,
         height_m=None,

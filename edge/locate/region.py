@@ -87,7 +87,8 @@ def _doubted(event: Event, azimuth_deg: float, sensor_m: Point, room: Room) -> E
         parts.append(shadow)
         x_m, y_m = (shapely.get_coordinates(shadow) - sensor_m[:2]).T
         off_deg = np.abs((np.degrees(np.arctan2(y_m, x_m)) - azimuth_deg + 180) % 360 - 180)
-        event = replace(event, bearing_error_deg=min(math.ceil(off_deg.max() + error_deg), 180.0))
+        widened_deg = min(float(math.ceil(off_deg.max() + error_deg)), 180.0)
+        event = replace(event, bearing_error_deg=widened_deg, arrival_error_deg=error_deg)
     return replace(event, position_m=None, region_m=outline_around(parts, room))
 
 

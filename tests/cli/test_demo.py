@@ -26,6 +26,7 @@ def test_the_demo_says_it_is_synthetic_and_shows_contacts_and_camera(capsys):
     notice, _, _, talk, _, shot, scream, _ = capsys.readouterr().out.splitlines()
     assert "Synthetic" in notice
     assert "ALARM" not in talk
+    assert " by the door  0." in shot
     assert "ALARM      turns to" in shot
     assert scream.endswith("held on the gunshot")
 

@@ -160,3 +160,9 @@ def test_whatever_the_bearings_the_alarm_gets_through(fields, corners_m):
     site = building(room=Room(corners_m=corners_m, height_m=corners_m and 3.5))
     events = {n: [heard(n, 1, DOOR_M, **f)] for n, f in zip(BOXES_M, fields, strict=True)}
     assert {(event.alarm, event.confirmed) for event in merged(site, **events)} == {(True, False)}
+
+
+def test_a_bearing_that_its_box_took_for_a_possible_echo_still_crosses():
+    doubted = heard("north", 1, DOOR_M, bearing_error_deg=60.0, arrival_error_deg=1.5)
+    [event] = merged(south=[heard("south", 1, DOOR_M)], north=[doubted])
+    assert event.height_m == pytest.approx(DOOR_M[2], abs=0.1)

@@ -30,7 +30,9 @@ class Building:
 
     def __init__(self, folder, stack):
         self.folder, self.stack, self.time, self.pins = folder, stack, FakeTime(), MockFactory()
-        self.broker = stack.enter_context(HubBroker(folder, ["hub", "north", "south", "viewer"]))
+        self.broker = stack.enter_context(
+            HubBroker(folder, ["hub", "north", "south", "west", "viewer"])
+        )
         site = parse_site(
             f'name = "Hub"\n{self.broker.login("hub")}{RELAY}{BOXES}', folder / "hub.toml"
         )
@@ -58,9 +60,11 @@ class Building:
     def signals(self, contact):
         return bool(self.pins.pin(PINS[contact]).state) != (contact == "fault")
 
-    def forge(self, user, topic):
+    def report(self, user, name="x-1", box=None):
+        """Log in as `user` and tell of a shot, in its own name or in another box's."""
         now = datetime.fromtimestamp(self.time.start_s + self.time.elapsed_s, timezone.utc)
-        shot = msgspec.json.encode(heard("north", 1, (5, 5, 1), name="x-1", time=now))
+        shot = msgspec.json.encode(heard(box or user, 1, (5, 5, 1), name=name, time=now))
+        topic = f"earshot/{box or user}/event"
         login = user and {"username": user, "password": PASSWORD}
         single(topic, shot, qos=1, hostname="127.0.0.1", port=self.broker.guarded_port, auth=login)
 
@@ -78,16 +82,26 @@ def test_a_boxs_shot_signals_the_hubs_alarm_and_is_journalled(site):
     assert (entry.heard_by, entry.alarm, site.signals("confirmed")) == (["North"], True, False)
 
 
+def test_shots_at_different_boxes_confirm_but_one_heard_by_both_does_not(site):
+    site.report("north", "n-1")
+    site.report("south", "s-1")
+    site.until(lambda: [len(e.heard_by) for e in site.hub.status().events] == [2])
+    assert (site.signals("alarm"), site.signals("confirmed")) == (True, False)
+    site.time.sleep(3)
+    site.report("south", "s-2")
+    site.until(lambda: site.signals("confirmed"))
+
+
 def test_nobody_but_a_listed_box_can_speak_for_it(site):
     with pytest.raises(Exception, match="authori"):
-        site.forge(None, "earshot/north/event")
+        site.report(None, box="north")
     for user in ("south", "viewer", "hub"):
-        site.forge(user, "earshot/north/event")
-    site.forge("viewer", "earshot/viewer/event")
+        site.report(user, box="north")
+    site.report("west")  # which has a login, but is not listed
     site.south.hear("glass")  # which comes after them all
     site.until(lambda: site.hub.status().events)
     assert [event.label for event in site.hub.status().events] == ["glass"]
-    site.forge("north", "earshot/north/event")  # so it was only the login that they lacked
+    site.report("north")  # so it was only the login that they lacked
     site.until(lambda: site.signals("alarm"))
 
 

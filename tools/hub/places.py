@@ -1,6 +1,7 @@
 """How well shots are placed, through the real pipeline and merge, in simulated halls."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from edge.geometry import SOUND_SPEED_M_S, Vector, wrap_deg
 from edge.hub.recordings import merge_recordings
-from edge.locate.region import place, sees
+from edge.locate.region import sees
 from edge.pipeline import Pipeline
 from edge.recognise.loudness import hop_powers, loudest_dbfs
-from edge.records import Event, Recogniser
+from edge.records import ANALYSIS_RATE_HZ, Event, Recogniser
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.simulate.sounds import gunshot
@@ -21,14 +22,19 @@ from edge.site import Site
 from edge.site.room import Box, Room
 from edge.site.section import Point
 from edge.site.sensor import Sensor
+from tools.training.augment import excerpt
+from tools.training.corpus import Clip
 
 FULL_SCALE_DB_SPL, BACKGROUND_DB_SPL, SHOT_DB_SPL = 120.0, 54.0, (122.0, 138.0)
-FIRST_S, APART_S = 1.5, 2.5
+FIRST_S, APART_S = 1.5, 3.5
 HEIGHTS_M = (0.3, 1.9)
 RECTANGLE = Room(size_m=(20.0, 15.0, 3.5))
-PAIR_M = {"south": (10.0, 1.0, 2.9), "north": (10.0, 14.0, 2.9)}
+PAIR_M = (10.0, 1.0, 2.9), (10.0, 14.0, 2.9)
 ELL = Room(corners_m=[(0, 0), (20, 0), (20, 7), (8, 7), (8, 18), (0, 18)], height_m=3.5)
 ELL_SENSOR_M = (17.0, 1.0, 2.9)
+ELL_PAIR_M = ELL_SENSOR_M, (1.0, 15.0, 2.9)
+
+Shot = tuple[Event, Vector]  # and its true place
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,17 @@ def places_in(room: Room, count: int, seed: int = 0) -> list[Vector]:
 
 
 def hear_shots(
-    room: Room, sensor_m: Point, places_m: list[Vector], model: Recogniser, crooked_deg: float = 0.0
+    room: Room,
+    sensor_m: Point,
+    places_m: list[Vector],
+    model: Recogniser,
+    clips: Sequence[Clip] = (),
+    crooked_deg: float = 0.0,
 ) -> list[Event]:
-    """One box's events. Its mounting is out by `crooked_deg` RMS about each axis."""
+    """One box's events. The shots are synthetic unless `clips` has some.
+
+    For each, the sensor's mounting is out by `crooked_deg` RMS about each axis.
+    """
     keys: dict = {"layout": "ambix", "position_m": sensor_m, "full_scale_db_spl": FULL_SCALE_DB_SPL}
     site, hall, seed = Site(sensor=Sensor(**keys), room=room), hall_of(room), round(sum(sensor_m))
     pipeline = Pipeline(site, model, rate_hz=site.sensor.rate_hz, channels=4)
@@ -75,7 +89,8 @@ def hear_shots(
         heading, tilt, roll = mounting.normal(0, crooked_deg, 3).tolist()
         true = Sensor(**keys, heading_deg=heading, tilt_deg=tilt, roll_deg=roll)
         rng = np.random.default_rng(number)
-        dry = gunshot(rng)
+        clip = clips[rng.integers(len(clips))] if clips else None
+        dry = excerpt(clip.samples, ANALYSIS_RATE_HZ, rng) if clip else gunshot(rng)
         gain_db = rng.uniform(*SHOT_DB_SPL) - FULL_SCALE_DB_SPL - loudest_dbfs(hop_powers(dry))
         path_m = np.linalg.norm(hall.images(place_m, sensor_m)[0], axis=1).min()
         shot = FIRST_S + path_m / SOUND_SPEED_M_S, dry * 10 ** (gain_db / 20), place_m
@@ -83,10 +98,10 @@ def hear_shots(
             APART_S, [shot], background_dbfs=BACKGROUND_DB_SPL - FULL_SCALE_DB_SPL
         )
         events += pipeline.process(samples)
-    return [place(event, site) for event in events + pipeline.finish() if event.end_s is not None]
+    return [event for event in events + pipeline.finish() if event.end_s is not None]
 
 
-def by_shot(events: list[Event], places_m: list[Vector]) -> list[tuple[Event, Vector]]:
+def by_shot(events: list[Event], places_m: list[Vector]) -> list[Shot]:
     """The first event of each shot that was heard, and the shot's true place."""
     shots = []
     for number, place_m in enumerate(places_m):
@@ -99,7 +114,7 @@ def is_honest(event: Event, place_m: Vector) -> bool:
     """Whether its radius, or else its region, holds the truth."""
     if event.position_m:
         return math.dist(event.position_m, place_m[:2]) <= (event.position_error_m or 0.0)
-    return bool(shapely.intersects_xy(shapely.Polygon(event.region_m), *place_m[:2]))
+    return bool(shapely.intersects_xy(shapely.Polygon(event.region_m or None), *place_m[:2]))
 
 
 def bearing_holds(event: Event, sensor_m: Point, place_m: Vector) -> bool:
@@ -107,7 +122,7 @@ def bearing_holds(event: Event, sensor_m: Point, place_m: Vector) -> bool:
     return abs(wrap_deg((event.azimuth_deg or 0) - azimuth_deg)) <= (event.bearing_error_deg or 0)
 
 
-def summary(shots: list[tuple[Event, Vector]]) -> str:
+def summary(shots: list[Shot]) -> str:
     misses_m = [math.dist(e.position_m, at[:2]) if e.position_m else math.inf for e, at in shots]
     median_m, tail_m = np.percentile(misses_m, [50, 90], method="higher")
     return (
@@ -117,24 +132,28 @@ def summary(shots: list[tuple[Event, Vector]]) -> str:
     )
 
 
-def measure(shots: int, model: Recogniser) -> None:
+def measure(shots: int, model: Recogniser, clips: Sequence[Clip]) -> None:
     """A shot with no position counts as infinitely far out."""
-    places_m = places_in(RECTANGLE, shots)
-    site = Site(room=RECTANGLE, boxes=[Box(name=n, position_m=at_m) for n, at_m in PAIR_M.items()])
-    for crooked_deg in (0.0, 0.5, 1.0):
-        heard = {
-            name: hear_shots(RECTANGLE, at_m, places_m, model, crooked_deg)
-            for name, at_m in PAIR_M.items()
-        }
-        merged = merge_recordings(site, heard)
-        print(f"{shots} shots in 20 × 15 m, mountings {crooked_deg}° out:")
-        for what, events in ("one box", heard["south"]), ("two boxes", merged):
-            print(f"  {what}: {len(events)} events, {summary(by_shot(events, places_m))}")
+    trials = [("20 × 15 m", RECTANGLE, PAIR_M, crooked_deg) for crooked_deg in (0.0, 0.5, 1.0)]
+    for name, room, pair_m, crooked_deg in [*trials, ("an L", ELL, ELL_PAIR_M, 0.0)]:
+        places_m = places_in(room, shots)
+        boxes = [Box(name=str(at_m), position_m=at_m) for at_m in pair_m]
+        heard = [hear_shots(room, at_m, places_m, model, clips, crooked_deg) for at_m in pair_m]
+        named = {box.name: events for box, events in zip(boxes, heard, strict=True)}
+        merged = merge_recordings(Site(room=room, boxes=boxes), named)
+        print(f"{shots} shots in {name}, mountings {crooked_deg}° out:")
+        for what, events in ("the first box", heard[0]), ("both", merged):
+            joined = sum(len(event.heard_by) == 2 for event in events)
+            print(f"  {what}: {len(events)} events" + f", {joined} joined" * (events is merged))
+            for seen, some in _by_sight(by_shot(events, places_m), room, pair_m[0]).items():
+                held = np.mean([bearing_holds(event, pair_m[0], at_m) for event, at_m in some])
+                bearing = f"; the bearing's radius held {held:.0%}" * (events is not merged)
+                sight = "seen by" if seen else "hidden from"
+                print(f"    {sight} the first: {summary(some)}{bearing}")
 
-    places_m = places_in(ELL, shots)
-    found = by_shot(hear_shots(ELL, ELL_SENSOR_M, places_m, model), places_m)
-    print(f"{shots} shots in an L-shaped hall, one box:")
-    for what, seen in ("in sight", True), ("round the corner", False):
-        if some := [(e, at) for e, at in found if sees(ELL_SENSOR_M, ELL, (at[0], at[1])) == seen]:
-            held = np.mean([bearing_holds(event, ELL_SENSOR_M, at_m) for event, at_m in some])
-            print(f"  {what}: {summary(some)}; the bearing's radius held {held:.0%}")
+
+def _by_sight(shots: list[Shot], room: Room, sensor_m: Point) -> dict[bool, list[Shot]]:
+    groups: dict[bool, list[Shot]] = {}
+    for event, at_m in shots:
+        groups.setdefault(sees(sensor_m, room, (at_m[0], at_m[1])), []).append((event, at_m))
+    return groups
