@@ -1,50 +1,97 @@
 """Channels that would give a wrong bearing: dead, stuck, copied or out of order."""
 
-import math
-
 import numpy as np
 
 from edge.capture.layouts import VECTOR_LAYOUTS, Layout
-from edge.capture.vitals import DEAD, GLIMPSES, MIDDLE_HZ, SOUND, Vitals
+from edge.capture.statistics import (
+    BANDS_HZ,
+    BASS,
+    LIVELY_DB,
+    MIDDLE,
+    NOTHING_DB,
+    TOP,
+    TREBLE,
+    Statistics,
+    averaging,
+    is_only_hiss,
+    may_be_hiss,
+)
 from edge.records import ANALYSIS_RATE_HZ, Samples
 
 PATIENCE_S = 3  # while sounds go on; one second of background is enough
 RECOVERY_S = 3
+WEAK_DB, DEAD_DB = 12.0, 25.0  # under the other channels
+FALLEN_DB = 15.0  # under its own recent level
 SPECTRUM = 256
 INDEPENDENT_SHARE = 0.003  # of the power, in a component that the others cannot account for
-ORDER_MEMORY_S = 6
+DEAD = -1  # a suspect's state; a copy's is the index of its original
+_PARTS = averaging(BASS, MIDDLE, TREBLE)
+
 BALANCE_DB = 1.5
+N3D_DB = 4.8  # that scaling gives each velocity three times the power
+ORDER_BANDS = slice(3, 12)  # nine, from 220 Hz to 5.6 kHz
+ORDER_VOTES = (-10, 3, 6)  # the least, enough, and the most
 
 
 class FailedChannels:
-    """`failed` holds a sentence for each failed channel, by its place in the layout."""
+    """`failed` says what is wrong with each failed channel, by its place in the layout."""
 
     def __init__(self, layout: Layout, gains: Samples, rate_hz: int) -> None:
         self.failed: dict[int, str] = {}
         self._layout, self._gains, self._step = layout, gains, rate_hz // ANALYSIS_RATE_HZ
+        self._gains_db = 20 * np.log10(gains[:, None], dtype=float)
+        self._floors_db: list[float] = []  # the middle's, in each channel
         self._suspect_s = 0
+        self._failed_at_db: dict[int, float] = {}
         self._sound_s: dict[int, int] = {}
 
-    def judge(self, vitals: Vitals, second: Samples, *, quiet: bool) -> None:
-        for index in list(self.failed):
-            sound = vitals.doubts[index] < GLIMPSES / 2
-            self._sound_s[index] = self._sound_s[index] + 1 if sound else 0
-            if self._sound_s[index] == RECOVERY_S:
-                del self.failed[index]
-
-        suspects = {index: state for index, state in enumerate(vitals.states) if state != SOUND}
+    def inspect(self, statistics: Statistics, second: Samples, *, quiet: bool) -> None:
+        levels_db = (statistics.channels_db @ _PARTS + self._gains_db).tolist()
+        loudest_db = [max(part) for part in zip(*levels_db, strict=True)]
+        suspects = {}
+        for index, (bass_db, middle_db, treble_db) in enumerate(levels_db):
+            weak = max(loudest_db[0] - bass_db, loudest_db[1] - middle_db) > WEAK_DB
+            copied = statistics.originals[index] != index
+            if index in self.failed:
+                # When the room sinks to a dead channel's hiss, that channel is no better for it.
+                risen = max(bass_db, middle_db) > self._failed_at_db[index] + 6
+                hears = risen or bass_db > treble_db + WEAK_DB
+                sound = hears and not copied and loudest_db[1] - middle_db < WEAK_DB
+                self._sound_s[index] = self._sound_s[index] + 1 if sound else 0
+            elif weak and self._is_dead(index, levels_db, statistics, second):
+                suspects[index] = DEAD
+            elif copied:
+                suspects[index] = statistics.originals[index]
+        for index in [index for index in self.failed if self._sound_s[index] >= RECOVERY_S]:
+            del self.failed[index]
+        if not suspects:
+            floors_db = self._floors_db or [np.inf] * len(levels_db)
+            pairs = zip(floors_db, levels_db, strict=True)
+            self._floors_db = [min(floor_db + 1, level_db[1]) for floor_db, level_db in pairs]
         if self._layout.name is None:  # with no bearing to spoil, only the one listened to matters
-            listened_to = 0 in suspects and len(vitals.states) > 2
-            suspects = {
-                index: DEAD for index in suspects if listened_to and suspects[index] == DEAD
-            }
-        if suspects.keys() <= self.failed.keys() or not self._is_proof(second, suspects):
-            self._suspect_s = 0
-            return
-        self._suspect_s += 1
-        if quiet or vitals.steady or self._suspect_s >= PATIENCE_S:
+            suspects = {0: DEAD} if suspects.get(0) == DEAD and len(levels_db) > 2 else {}
+
+        proven = suspects and self._is_proof(second, dict.fromkeys(self.failed, DEAD) | suspects)
+        self._suspect_s = self._suspect_s + 1 if proven else 0
+        steady = statistics.fluctuation_db < LIVELY_DB
+        if proven and (quiet or steady or self._suspect_s >= PATIENCE_S):
             for index, state in suspects.items():
                 self.failed[index], self._sound_s[index] = self._describe(index, state, second), 0
+                self._failed_at_db[index] = max(levels_db[index][:2]) if state == DEAD else -np.inf
+
+    def _is_dead(
+        self, index: int, levels_db: list[list[float]], statistics: Statistics, second: Samples
+    ) -> bool:
+        """A draught or a buzz in other channels makes one look weak too, but it still hears."""
+        bass_db, middle_db, treble_db = np.max(levels_db, axis=0) - levels_db[index]
+        if self._floors_db:
+            fallen = levels_db[index][1] < self._floors_db[index] - FALLEN_DB
+        else:  # a draught is mostly bass
+            fallen = treble_db > max(DEAD_DB, bass_db - 6)
+        if fallen and middle_db > DEAD_DB:
+            return True
+        bands_db, samples = statistics.channels_db[index], second[:, self._layout.used[index]]
+        return bands_db.max() < NOTHING_DB + 1 or (may_be_hiss(bands_db) and is_only_hiss(samples))
 
     def _is_proof(self, second: Samples, suspects: dict[int, int]) -> bool:
         """A lone source on an axis or a diagonal also leaves channels quiet or equal.
@@ -59,7 +106,7 @@ class FailedChannels:
             return True  # a microphone hears from every side
         rest = np.delete(slopes, list(suspects), axis=0)
         if len(rest) <= 1:
-            powers = np.vecdot(slopes, slopes)
+            powers = np.diff(second[:: self._step] @ self._layout.mix, axis=0).var(axis=0)
             return not (vector and 0.5 * powers[0] < powers[1:].sum() < 2 * powers[0])
         frames = rest[:, : rest.shape[1] // SPECTRUM * SPECTRUM].reshape(len(rest), -1, SPECTRUM)
         spectra = np.fft.rfft(frames * np.hanning(SPECTRUM)).transpose(2, 0, 1)
@@ -67,51 +114,50 @@ class FailedChannels:
         return bool(components[-3:][0] > INDEPENDENT_SHARE * components.sum())
 
     def _describe(self, index: int, state: int, second: Samples) -> str:
-        used = self._layout.used
         if state != DEAD:
-            problem = f"a copy of channel {used[state]}"
-        else:
-            samples = second[:, used[index]]
-            problem = "stuck" if abs(samples.mean()) > max(1e-3, 100 * samples.std()) else "dead"
-        return f"sensor channel {used[index]} (counting from 0) is {problem}: no bearing is given"
+            return f"a copy of channel {self._layout.used[state]}"
+        samples = second[:, self._layout.used[index]]
+        return "stuck" if abs(samples.mean()) > max(1e-3, 100 * samples.std()) else "dead"
 
 
 class ChannelOrder:
-    """Notices a vector sensor's channels arriving rotated, as some drivers do after an open.
+    """Notices pressure and velocity channels arriving rotated, as some drivers send them.
 
     In any travelling sound the three velocities together hold the pressure's power, which shows
-    where the pressure is. An array's microphones are all alike, so theirs cannot be checked.
+    where the pressure is. A held note or a draught upsets that in some bands, and a wrong order in
+    all. Microphones and capsules are all alike, so their order cannot be checked.
     """
 
     def __init__(self, layout: Layout, gains: Samples) -> None:
         self.pressure = 0  # the place in the layout where the pressure seems to be
-        self._vector = layout.name in VECTOR_LAYOUTS
-        response = np.abs(layout.velocity_response(np.array(MIDDLE_HZ))).mean()
-        self._scales = [float(gains[0]) ** 2, *((gains[1:] / response) ** 2).tolist()]
-        self._shares = [0.0] * len(gains)
-        self._heard_s = 0
+        self._layout = layout
+        scales = (gains[:, None] / np.abs(layout.velocity_response(BANDS_HZ[ORDER_BANDS]))) ** 2
+        scales[0] = 0
+        # The velocities' weights against the pressure, if the channels came 0 to 3 places late.
+        self._weights = np.array([np.roll(scales, turn, 0) for turn in range(4)]) / gains[0] ** 2
+        self._votes = self._n3d_votes = 0
 
-    def judge(self, powers: list[float]) -> None:
-        total = sum(powers)
-        if not self._vector or not all(powers):
-            return
-        self._heard_s = heard_s = min(self._heard_s + 1, ORDER_MEMORY_S)
-        self._shares = [
-            share + (power / total - share) / heard_s
-            for share, power in zip(self._shares, powers, strict=True)
-        ]
-        stated_db = self._imbalance_db(0)
-        if stated_db < BALANCE_DB:
-            self.pressure = 0
-            return
-        best_db, best = min((abs(self._imbalance_db(turn)), turn) for turn in range(4))
-        if best_db < BALANCE_DB and stated_db - best_db > BALANCE_DB + 2.5 / heard_s:
-            self.pressure = best
-        elif best == 0:
-            self.pressure = 0
+    @property
+    def n3d(self) -> bool:
+        return self._layout.name == "ambix" and self._n3d_votes >= 2
 
-    def _imbalance_db(self, turn: int) -> float:
-        """The velocities' power over the pressure's, if the channels came `turn` places late."""
-        shares = self._shares[turn:] + self._shares[:turn]
-        pressure, *velocities = (a * b for a, b in zip(shares, self._scales, strict=True))
-        return 10 * math.log10(sum(velocities) / pressure)
+    def inspect(self, statistics: Statistics) -> None:
+        if self._layout.name not in ("avs", "ambix", "fuma"):
+            return
+        powers = 10 ** (statistics.channels_db[:, ORDER_BANDS] / 10)
+        ratios = np.sort(np.vecdot(self._weights, powers, axis=-2) / powers)
+        imbalances_db = (10 * np.log10(ratios[:, 2:5:2])).tolist()  # lower quartile and median
+        least, enough, most = ORDER_VOTES
+        lowest_db, stated_db = imbalances_db[0]
+        if abs(stated_db - N3D_DB) < 1:  # equal hiss in every channel looks like this too
+            bands_db = statistics.pressure_db
+            self._n3d_votes += bool(bands_db[MIDDLE].mean() > bands_db[TOP].mean() + 6)
+            return
+        best_db, best = min((abs(each[1]), turn) for turn, each in enumerate(imbalances_db))
+        rotated = best_db < BALANCE_DB < min(lowest_db, stated_db - best_db)
+        self._n3d_votes = max(self._n3d_votes - 1, least)
+        self._votes = min(max(self._votes + (1 if rotated else -1), least), most)
+        if self._votes <= 0:
+            self.pressure = 0
+        elif self._votes >= enough:
+            self.pressure = self.pressure or best

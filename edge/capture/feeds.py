@@ -24,7 +24,7 @@ BREAKING_UP = "the audio keeps breaking up: check the sensor's cable, and the bo
 class SensorFeed:
     """The sensor, opened again and again for as long as it is missing.
 
-    One thread reads. Any may ask for `deafness`, `waited_s` and `faults`.
+    One thread reads. Any may ask for `deafness` and `faults`.
     """
 
     def __init__(
@@ -60,12 +60,8 @@ class SensorFeed:
 
     def deafness(self) -> str | None:
         """Why nothing is heard. The reader itself may hang, in a driver or a model."""
-        stalled = self.waited_s() > STALL_S
+        stalled = self._monotonic() - self._asked_at_s > STALL_S
         return self._problem or ("the sensor has stalled: no samples" if stalled else None)
-
-    def waited_s(self) -> float:
-        """Since the last read began."""
-        return max(self._monotonic() - self._asked_at_s, 0.0)
 
     def faults(self) -> list[str]:
         """What is wrong with that which is heard."""
@@ -118,9 +114,6 @@ class Replay:
 
     def deafness(self) -> None:
         return None
-
-    def waited_s(self) -> float:
-        return 0.0
 
     def faults(self) -> list[str]:
         return []

@@ -1,5 +1,6 @@
 """What a few short frames of each second show of a sensor's channels."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,11 +15,16 @@ FRAMES = 8  # in each second
 FRAME = 256  # samples at the analysis rate
 EDGES = np.array([1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 118])  # of the bands, in 62.5 Hz
 BANDS_HZ = np.array([(low + high - 1) / 2 for low, high in pairwise(EDGES)]) * 62.5
-MIDDLE, TREBLE = slice(4, 8), slice(10, 12)  # 350 to 1,350 Hz, and 2.8 to 5.6 kHz
+BASS = slice(0, 4)  # to 350 Hz
+MIDDLE = slice(4, 8)  # to 1.4 kHz
+UPPER_MIDDLE = slice(8, 10)  # to 2.8 kHz
+TREBLE = slice(10, 12)  # to 5.6 kHz
+TOP = slice(10, 13)  # the treble, and on to 7.3 kHz
 VOICE = (5, 6, 7, 8, 9, 10)  # 470 Hz to 4 kHz
 NOTHING_DB = -200.0
 COPY_CORRELATION = 0.9995
-FAINT_DBFS = -78.0  # no interface hisses louder than this
+LIVELY_DB = 1.35  # of fluctuation
+HISS_DBFS, LOUDEST_HISS_DBFS = -90.0, -78.0  # of an ordinary interface, and of any
 RUMBLE_DB = 6.0
 
 # Scaled so that white noise shows its own level, in dBFS, in every band.
@@ -31,7 +37,7 @@ class Statistics(NamedTuple):
     channels_db: Vector  # each channel's density in each band
     pressure_db: Vector  # the same, of the pressure
     fluctuation_db: float  # of the pressure, from frame to frame; 0.9 for any steady noise
-    loudest_db: float  # the greatest of the channels' densities
+    loudest_db: float  # the level of the loudest channel
     clipped_frames: int
     originals: list[int]  # for each channel, the first that is the same as it
 
@@ -44,8 +50,35 @@ class Meter:
 
     def measure(self, second: Samples) -> Statistics:
         clipped_frames = _cut(second, self._used, self._frames)
-        levels = _levels(np.fft.rfft(self._frames), self._weights)
-        return Statistics(*levels, clipped_frames, _originals(self._frames).tolist())
+        powers = np.full((len(self._used) + 1, len(BANDS_HZ)), 10 ** (NOTHING_DB / 10))
+        overall = _sum_bands(np.fft.rfft(self._frames), self._weights, powers)
+        levels_db = 10 * np.log10(powers)
+        return Statistics(
+            levels_db[:-1], levels_db[-1], *overall, clipped_frames, self._originals()
+        )
+
+    def _originals(self) -> list[int]:
+        """Slopes are compared, because rumble is much the same at every microphone of an array."""
+        samples = self._frames.reshape(len(self._frames), -1)
+        slopes = samples[:, 1:] - samples[:, :-1]
+        products = np.vecdot(slopes[:, None], slopes).tolist()
+        alike = COPY_CORRELATION**2
+        return [
+            next(
+                (at for at in range(own) if row[at] ** 2 > alike * row[own] * products[at][at]), own
+            )
+            for own, row in enumerate(products)
+        ]
+
+
+def averaging(*parts: slice) -> Vector:
+    """The matrix that takes bands to the mean of each part."""
+    return np.stack([np.eye(len(BANDS_HZ))[part].mean(axis=0) for part in parts], axis=1)
+
+
+def may_be_hiss(bands_db: Vector) -> bool:
+    """A cheap test that `is_only_hiss` is worth asking."""
+    return bool(bands_db[-1] < LOUDEST_HISS_DBFS and bands_db[UPPER_MIDDLE][0] < bands_db[-1] + 5)
 
 
 def is_only_hiss(second: Samples) -> bool:
@@ -56,7 +89,9 @@ def is_only_hiss(second: Samples) -> bool:
     density = np.abs(np.fft.rfft((second - second.mean()) * np.hanning(len(second)))) ** 2
     spans_hz = (40, 120), (120, 300), (300, 1000), (2000, 6000)
     *lows, high = (np.median(density[slice(*span)]) for span in spans_hz)
-    faint = high / (0.26 * len(second)) < 10 ** (FAINT_DBFS / 10)  # 0.26: the window and median
+    faint = high / (0.26 * len(second)) < 10 ** (
+        LOUDEST_HISS_DBFS / 10
+    )  # 0.26: the window and median
     return bool(faint and max(lows) <= 10 ** (RUMBLE_DB / 10) * high)
 
 
@@ -83,14 +118,13 @@ def _cut(second: Samples, used: np.ndarray, frames: Samples) -> int:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _levels(spectra: np.ndarray, weights: Samples) -> tuple[Vector, Vector, float, float]:
-    count, floor = len(spectra), 10 ** (NOTHING_DB / 10)
-    powers = np.full((count + 1, len(BANDS_HZ)), floor)  # the last row is the pressure
-    voices_db = np.zeros(FRAMES)
+def _sum_bands(spectra: np.ndarray, weights: Samples, powers: Vector) -> tuple[float, float]:
+    """Fill `powers`, whose last row is the pressure. Give the fluctuation and the loudest level."""
+    count, floor, mean_db, square_db = len(spectra), 10 ** (NOTHING_DB / 10), 0.0, 0.0
     for index in range(FRAMES):
-        voice = 1.0
+        voice_db = 0.0
         for band in range(len(BANDS_HZ)):
-            share, power = 1 / (FRAMES * (EDGES[band + 1] - EDGES[band])), floor
+            share, power = 1 / (FRAMES * (EDGES[band + 1] - EDGES[band])), floor / FRAMES
             for at in range(EDGES[band], EDGES[band + 1]):
                 pressure = np.complex64(0)
                 for channel in range(count):
@@ -99,24 +133,12 @@ def _levels(spectra: np.ndarray, weights: Samples) -> tuple[Vector, Vector, floa
                     pressure += weights[channel] * value
                 power += share * (pressure.real**2 + pressure.imag**2)
             powers[count, band] += power
-            voice *= power if VOICE[0] <= band <= VOICE[-1] else 1.0
-        voices_db[index] = 10 * np.log10(voice) / len(VOICE)
-    levels_db = 10 * np.log10(powers)
-    return levels_db[:count], levels_db[count], voices_db.std(), levels_db[:count].max()
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _originals(frames: Samples) -> np.ndarray:
-    """Slopes are compared, because rumble is much the same at every microphone of an array."""
-    count, flat = len(frames), frames.reshape(len(frames), -1)
-    products, originals = np.zeros((count, count)), np.arange(count)
+            voice_db += 10 * math.log10(power) / len(VOICE) if band in VOICE else 0.0
+        mean_db, square_db = mean_db + voice_db / FRAMES, square_db + voice_db**2 / FRAMES
+    loudest = 0.0
     for channel in range(count):
-        for other in range(channel, -1, -1):
-            one, two, total = flat[channel], flat[other], np.float32(0)
-            for at in range(len(one) - 1):
-                total += (one[at + 1] - one[at]) * (two[at + 1] - two[at])
-            products[channel, other] = total
-            most = products[channel, channel] * products[other, other]
-            if products[channel, other] ** 2 > COPY_CORRELATION**2 * most:
-                originals[channel] = other
-    return originals
+        total = 0.0
+        for band in range(len(BANDS_HZ)):
+            total += powers[channel, band] * (EDGES[band + 1] - EDGES[band]) / (FRAME // 2)
+        loudest = max(loudest, total)
+    return math.sqrt(max(square_db - mean_db**2, 0.0)), 10 * math.log10(loudest)

@@ -14,6 +14,7 @@ from edge.decide.rules import Policy
 from edge.errors import EarshotError
 from edge.listen import status as messages
 from edge.listen.outputs import Outputs
+from edge.listen.room_memory import RoomMemory
 from edge.listen.source import Source, SourceHealth
 from edge.listen.status import Request, Status, TapFormat
 from edge.listen.warm_up import warm_up
@@ -52,6 +53,8 @@ class SensorSource(Source):
         ring = self._journal.tape.ring if self._journal else None
         self._pipeline = Pipeline(site, self._model, raw=ring, **form)
         self.confirmation = self._pipeline.confirmation
+        live = not isinstance(feed, Replay)
+        self._room = RoomMemory(self._pipeline.health, outputs.state_folder) if live else None
         useless = site.relay.confirmed_pin is not None and site.sensor.full_scale_db_spl is None
         self._site_faults = [UNCALIBRATED] * useless
         self._open_ids: set[int] = set()
@@ -121,6 +124,8 @@ class SensorSource(Source):
     def maintain(self) -> None:
         for change in self.models.refresh():
             self._note("model", change.text)
+        if self._room:
+            self._room.save_if_due()
 
     def finish(self) -> list[Event]:
         self._open_ids.clear()
@@ -130,6 +135,8 @@ class SensorSource(Source):
 
     def close(self) -> None:
         self.feed.close()
+        if self._room:
+            self._room.save()
 
     def _skip(self, frames: int) -> None:
         with self._metering:

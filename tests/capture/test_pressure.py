@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from edge.capture.layouts import Layout
+from edge.capture.pressure import HOP, Pressure
+from edge.capture.ring import Ring
+from edge.simulate.faults import hiss
+from edge.simulate.sensor import SimulatedSensor
+from tests.rigs.health import RATE_HZ, SENSORS, room
+
+BANG = np.random.default_rng(0).normal(0, 0.2, 800)
+
+
+def followed(frames, layout, hops=100):
+    pressure = Pressure(Layout(SENSORS[layout], 4), RATE_HZ)
+    raw, mono = Ring(2 * RATE_HZ, 4), Ring(RATE_HZ, 1)
+    for block in np.split(frames, 100 // hops):
+        raw.write(block)
+        pressure.follow(raw, frozenset(), mono, mono.written + hops * HOP)
+    return mono.samples[:, 0]
+
+
+@pytest.mark.parametrize("layout", SENSORS)
+@pytest.mark.parametrize("bearing", [(0, 0), (90, 0), (-45, 0), (45, 35), (0, -90)])
+def test_a_bang_from_any_side_is_heard_a_moment_after_the_first_channel_dies(layout, bearing):
+    sensor = SimulatedSensor(SENSORS[layout])
+    whole = sensor.record(1, [(0.52, BANG, sensor.place(*bearing))], background_dbfs=-50)
+    broken = whole.copy()
+    broken[RATE_HZ // 2 :, 0] = hiss(broken)[RATE_HZ // 2 :, 0]
+    heard = followed(broken, layout)
+    assert heard.std() / followed(whole, layout).std() == pytest.approx(1, abs=0.51)
+    assert np.array_equal(heard, followed(broken, layout, hops=1))
+
+
+def test_a_crackle_in_one_velocity_lead_is_not_listened_to():
+    crackling = room(1, dbfs=-80)
+    crackling[8000:8800, 1] += BANG
+    assert np.array_equal(followed(crackling, "ambix"), followed(room(1, dbfs=-80), "ambix"))
