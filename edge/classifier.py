@@ -4,6 +4,7 @@ from enum import Enum
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edge.capture.downmix import Downmix
 from edge.capture.health import SensorHealth
@@ -32,6 +33,7 @@ from edge.records import (
     Recogniser,
     Samples,
     Sound,
+    eased,
 )
 from edge.site import Site
 
@@ -63,6 +65,7 @@ class Detection(Struct, frozen=True, kw_only=True):
     sound: Sound
     prediction: Prediction
     model: str = ""
+    sensitivity: float = 0.0
     rise_db: float = 0.0  # the power just after the onset, over that just before
     clipped: bool = False
     beyond_doubt: bool = False  # a shot whose level nothing but a gun reaches
@@ -84,6 +87,7 @@ class Classifier:
     ) -> None:
         self.model = model
         self._locator, self._health = locator, health
+        self._sensitivity = site.rules.sensitivity
         self._raw, self._pressure = raw, pressure
         self._downmix = Downmix(rate_hz)
         sensor, layout = site.sensor, Layout(site.sensor, raw.samples.shape[1])
@@ -146,6 +150,9 @@ class Classifier:
         beam = self._beam(bearing, pressure, start, stop)
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
         prediction = self.model.classify(sound)
+        sensitivity = self._sensitivity.get(prediction.label, 0.0)
+        sensitivity = max(sensitivity, 0.0) if loud_as_a_gun else sensitivity
+        prediction = replace(prediction, threshold=eased(prediction.threshold, sensitivity))
         veto = None
         if field and prediction.label in NOTABLE:
             veto = field.why_not_airborne(frames, all_working=all_working)
@@ -161,6 +168,7 @@ class Classifier:
             sound=sound,
             prediction=prediction,
             model=self.model.name,
+            sensitivity=sensitivity,
             rise_db=rise_db,
             clipped=clipped,
             beyond_doubt=loud_as_a_gun and prediction.sure and prediction.label == "gunshot",

@@ -65,6 +65,12 @@ class Prediction(Struct, frozen=True):
         return self.sure and self.label in THREATS
 
 
+def eased(threshold: float, sensitivity: float) -> float:
+    """Each step of sensitivity halves the odds that a threshold stands for."""
+    lowered = threshold * 2**-sensitivity
+    return lowered / (lowered + 1 - threshold)
+
+
 class Recogniser(Protocol):
     """`windows_s` are its decision windows: the lengths of sound that it can classify."""
 
@@ -106,6 +112,7 @@ class Event(Struct, frozen=True, kw_only=True):
     unusual: bool = False
     scores: dict[Label, float] = {}
     threshold: float | None = None  # the score at which the label was sure enough to alarm
+    sensitivity: float = 0.0  # the site's steps, which that threshold includes
     model: str = ""
     verifier: str | None = None  # its name, if one was in use
     # The listener fills these in; the core has no clock.

@@ -1,11 +1,14 @@
-"""What each class of sound calls for, by the site's rules and its opening hours."""
+"""What each class of sound calls for, by the site's rules, its zones and its opening hours."""
 
 from datetime import datetime, timedelta
 
+import shapely
 from msgspec import Struct
+from msgspec.structs import replace
 
-from edge.records import LABELS, NOTABLE, THREATS, Label
+from edge.records import LABELS, NOTABLE, THREATS, Event, Label
 from edge.site.alarm import DAY_MINUTES, Rules
+from edge.site.room import Zone
 
 
 class Policy(Struct, frozen=True):
@@ -23,6 +26,29 @@ def policy(rules: Rules, time: datetime | None = None, panel_set: bool | None = 
     return Policy(
         chosen.alarm | other.alarm & THREATS, chosen.notify | other.notify & THREATS, panel_set
     )
+
+
+def ruled(event: Event, sure: bool, alarm_labels: frozenset[Label], zones: list[Zone]) -> Event:
+    """The event with its `alarm` and `reason`. `sure` says that it reached its threshold."""
+    label, at_m = event.label, event.position_m
+    here = [
+        zone for zone in zones if at_m and zone.floor == (event.floor or "") and zone.holds(at_m)
+    ]
+    if not any(label in zone.alarm_on for zone in here):
+        if label not in alarm_labels:
+            return replace(event, alarm=False, reason=f"no rule raises the alarm for {label}")
+        for zone in here:
+            if label in zone.no_alarm_on and _is_surely_in(zone, event):
+                return replace(event, alarm=False, reason=f"{label} does not alarm in {zone.name}")
+    side = "reaching" if sure else "short of"
+    reason = f"{label} scored {event.score:.3f}, {side} the {event.threshold:.3f} needed"
+    return replace(event, alarm=sure, reason=reason)
+
+
+def _is_surely_in(zone: Zone, event: Event) -> bool:
+    if event.position_error_m is None:
+        return False
+    return bool(zone.shape.contains(shapely.Point(event.position_m).buffer(event.position_error_m)))
 
 
 def is_open(rules: Rules, time: datetime) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from edge.classifier import Detection
 from edge.decide.confirmation import Confirmation
 from edge.decide.merge import LONGEST_EVENT, continues
+from edge.decide.rules import ruled
 from edge.decide.scheduler import Segment
 from edge.locate.region import place
 from edge.recognise.novelty import Novelty
@@ -79,21 +80,14 @@ class Tracker:
     def _event(self, detection: Detection, upgraded: Event | None = None) -> Event:
         prediction, sound, bearing = detection.prediction, detection.sound, detection.bearing
         label, score = prediction.label, prediction.scores[prediction.label]
-        alarm, reason = False, detection.veto or f"no rule raises the alarm for {label}"
-        if label in self.alarm_labels and not detection.veto:
-            alarm, side = prediction.sure, "reaching" if prediction.sure else "short of"
-            reason = f"{label} scored {score:.3f}, {side} the {prediction.threshold:.3f} needed"
-        elif upgraded and upgraded.alarm:  # an alarm is never taken back
-            alarm, reason = True, upgraded.reason
         event = Event(
             id=upgraded.id if upgraded else self._count,
             start_s=self._seconds(detection.onset.at),
             decided_s=self._seconds(detection.decided_at),
             label=label,
             score=round(score, 4),
-            alarm=alarm,
+            alarm=False,
             beyond_doubt=detection.beyond_doubt,
-            reason=reason,
             azimuth_deg=bearing.azimuth_deg,
             elevation_deg=bearing.elevation_deg,
             bearing_error_deg=bearing.error_deg,
@@ -101,11 +95,17 @@ class Tracker:
             level_dbfs=round(sound.level_dbfs, 1),
             source_db_spl=sound.source_db_spl and round(sound.source_db_spl, 1),
             clipped=detection.clipped,
-            unusual=not alarm and self._novelty.is_unusual(sound),
             scores={label: round(score, 4) for label, score in prediction.scores.items()},
             threshold=round(prediction.threshold, 4),
+            sensitivity=detection.sensitivity,
             model=detection.model,
         )
         event = place(event, self._site)
-        counts = label in self.alarm_labels and prediction.sure_threat
-        return replace(event, confirmed=counts and self._confirmation.confirms(event))
+        if detection.veto:
+            return replace(event, reason=detection.veto)
+        event = ruled(event, prediction.sure, self.alarm_labels, self._site.zones)
+        if event.alarm:
+            return replace(event, confirmed=self._confirmation.confirms(event))
+        if upgraded and upgraded.alarm:  # an alarm is never taken back
+            return replace(event, alarm=True, reason=upgraded.reason)
+        return replace(event, unusual=self._novelty.is_unusual(sound))

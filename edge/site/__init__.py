@@ -59,6 +59,11 @@ class Site(Section):
             raise ValueError("`rules.closed` would never apply; give `rules.opening_hours`")
         if self.loudspeaker and self.boxes:
             raise ValueError("`[loudspeaker]` is for a box; a hub has no sensor to hear it")
+        zone_rules = any(zone.alarm_on or zone.no_alarm_on for zone in self.zones)
+        if self.boxes and (zone_rules or rules.sensitivity):
+            raise ValueError("give `sensitivity`, `alarm_on` and `no_alarm_on` to a hub's boxes")
+        if zone_rules and not (self.sensor.position_m and self.sensor.layout):
+            raise ValueError("a zone's rules need `sensor.position_m` and `sensor.layout`")
         self._check_building()
         walls = "`room.size_m`" if self.room.size_m else "the room's `corners_m`"
         if self.sensor.position_m and not self.room.holds(self.sensor.position_m):

@@ -16,6 +16,7 @@ Seconds = Annotated[float, Meta(ge=1, le=3600)]
 
 ACTIONS = ("alarm", "notify", "log")
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MOST_SENSITIVITY = 2
 DAY_MINUTES = 24 * 60
 _TIME = r"(\d?\d)[:.]([0-5]\d)"
 _DAYS = r"([a-z]{3,})(?: ?[-–] ?([a-z]{3,}))?"
@@ -70,8 +71,16 @@ class Rules(Section):
     holidays: list[date] = []
     open: dict[str, str] = {}  # the action for each label that differs from the default
     closed: dict[str, str] = {}
+    sensitivity: dict[str, float] = {}  # by label; each step halves the odds that it needs
 
     def __post_init__(self) -> None:
+        self.sensitivity = {
+            choice("sensitivity", label, LABELS): steps for label, steps in self.sensitivity.items()
+        }
+        for label, steps in self.sensitivity.items():
+            if not abs(steps) <= MOST_SENSITIVITY:
+                limits = f"-{MOST_SENSITIVITY} to {MOST_SENSITIVITY}"
+                raise ValueError(f"`sensitivity.{label}` is {steps:g}; give {limits}")
         self.open, self.closed = _actions("open", self.open), _actions("closed", self.closed)
         self.spans()
         if self.time_zone is not None:

@@ -12,7 +12,8 @@ from typing import Annotated
 import shapely
 from msgspec import Meta, field
 
-from edge.site.section import Length, Metres, Point, Section
+from edge.records import LABELS
+from edge.site.section import Length, Metres, Point, Section, choice
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
 Spot = tuple[float, float]
@@ -145,8 +146,16 @@ class Zone(Section, dict=True):
     name: Name
     corners_m: Corners
     floor: str = ""
+    alarm_on: list[str] = []  # labels that alarm here, whatever `[rules]` say
+    no_alarm_on: list[str] = []
 
     def __post_init__(self) -> None:
+        self.alarm_on = [choice("alarm_on", label, LABELS) for label in self.alarm_on]
+        self.no_alarm_on = [choice("no_alarm_on", label, LABELS) for label in self.no_alarm_on]
+        if "gunshot" in self.no_alarm_on:
+            raise ValueError("`no_alarm_on` cannot hold gunshot: no place is safe to fire in")
+        if both := set(self.alarm_on) & set(self.no_alarm_on):
+            raise ValueError(f"`alarm_on` and `no_alarm_on` both hold {both.pop()}")
         if not shapely.Polygon(self.outline_m).area:
             raise ValueError(
                 "`corners_m` enclose no area; give two opposite corners, or go round the edge"

@@ -1,12 +1,17 @@
 from datetime import date, datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.decide.rules import is_open, policy
+from edge.decide.rules import is_open, policy, ruled
+from edge.errors import EarshotError
 from edge.records import NOTABLE, THREATS
+from edge.site import parse_site
 from edge.site.alarm import ACTIONS, Rules
+from edge.site.room import Zone
+from tests.rigs.journal import event
 
 HOURS = ["Mon-Fri 09:00-17:00", "Sat 22:00-03:00"]
 LONDON = Rules(time_zone="Europe/London", opening_hours=HOURS, holidays=[date(2027, 1, 1)])
@@ -50,3 +55,44 @@ def test_the_panel_never_turns_off_a_threat(by_day, by_night):
     rules = Rules(open=by_day, closed=by_night)
     unset, is_set = (policy(rules, panel_set=state).alarm for state in (False, True))
     assert unset & THREATS == is_set & THREATS >= policy(rules).alarm & THREATS
+
+
+ZONES = [
+    Zone(name="Crèche", corners_m=[(0, 0), (6, 6)], no_alarm_on=["scream"], alarm_on=["glass"]),
+    Zone(name="Till", corners_m=[(0, 0), (2, 2)], alarm_on=["scream"]),
+]
+
+
+@pytest.mark.parametrize(
+    ("label", "position_m", "error_m", "alarm"),
+    [
+        ("scream", (3, 3), 2.0, False),
+        ("scream", (3, 3), 3.5, True),
+        ("scream", None, None, True),
+        ("scream", (1, 1), 0.5, True),
+        ("gunshot", (3, 3), 0.5, True),
+        ("glass", (3, 3), 9.0, True),
+        ("glass", (9, 9), 0.5, False),
+    ],
+)
+def test_a_zone_silences_only_what_is_surely_inside_it(label, position_m, error_m, alarm):
+    heard = event(1, 0, label, threshold=0.5, position_m=position_m, position_error_m=error_m)
+    assert ruled(heard, True, THREATS, ZONES).alarm is alarm
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("[rules]\nsensitivity = { gunshot = -3 }", "sensitivity.gunshot"),
+        ("[rules]\nsensitivity = { gunshot = nan }", "sensitivity.gunshot"),
+        ("[rules]\nsensitivity = { shots = 1 }", "sensitivity"),
+        (
+            '[[zone]]\nname = "a"\ncorners_m = [[0, 0], [1, 1]]\nno_alarm_on = ["Gunshot"]',
+            "gunshot",
+        ),
+        ('[[zone]]\nname = "a"\ncorners_m = [[0, 0], [1, 1]]\nalarm_on = ["glass"]', "position_m"),
+    ],
+)
+def test_tuning_that_is_unsafe_or_could_not_work_is_refused(text, key):
+    with pytest.raises(EarshotError, match=key):
+        parse_site(text, Path("site.toml"))
