@@ -45,7 +45,7 @@ class Result(Struct, frozen=True):
     text: str  # what was found, or what is wrong and how to put it right
 
     def __str__(self) -> str:
-        return f"{self.state.replace('failed', 'FAILED'):8} {self.part:9} {self.text}"
+        return f"{self.state.replace('failed', 'FAILED'):8} {self.part:11} {self.text}"
 
 
 class Caveat(EarshotError):

@@ -35,7 +35,7 @@ def handover_record(
         "Date": f"{status.time:%F %R %Z}",
         "Installer": installer,
         "Box": "\n".join(_identity()),
-        "Software": f"earshot {__version__}, model {status.model}",
+        "Software": f"earshot {__version__}" + f", model {status.model}" * bool(status.model),
         "Evidence key": evidence_fingerprint(site_file),
         "Site file": f"SHA-256 {sha256_of(site_file)}",
         "State": status.arming,
