@@ -51,9 +51,11 @@ class Pipeline:
         self._timeline = Timeline()
         self._quiet_since: int | None = 0
         self._metered = 0
+        self.use_model(model)
 
     def use_model(self, model: Recogniser) -> None:
         self._classifier.model = model
+        self._locator.use_network(getattr(model, "bearings", None))
 
     def alarm_on(self, labels: frozenset[Label]) -> None:
         self._tracker.alarm_labels = labels

@@ -72,7 +72,10 @@ def eased(threshold: float, sensitivity: float) -> float:
 
 
 class Recogniser(Protocol):
-    """`windows_s` are its decision windows: the lengths of sound that it can classify."""
+    """`windows_s` are its decision windows: the lengths of sound that it can classify.
+
+    One that comes from a bundle also has `bearings`, that bundle's bearing network.
+    """
 
     @property
     def name(self) -> str: ...

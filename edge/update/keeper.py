@@ -25,6 +25,7 @@ class Guarded:
     def __init__(self, model: Recogniser, spare: Recogniser, trace: Path | None = None) -> None:
         self._model, self._spare, self._trace = model, spare, trace
         self.failure: str | None = None
+        self.bearings = getattr(model, "bearings", None)
 
     @property
     def name(self) -> str:

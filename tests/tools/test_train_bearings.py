@@ -1,3 +1,4 @@
+import argparse
 from itertools import islice
 
 import numpy as np
@@ -5,7 +6,10 @@ import pytest
 
 from edge.locate.arrivals import CELLS
 from edge.locate.network import COLUMNS
-from edge.recognise.model import Network
+from edge.pipeline import Pipeline
+from edge.recognise.model import Network, load_model
+from tests.rigs.bearings import ONSET_S, dry, record, surveyed
+from tools import train_bearings
 
 torch = pytest.importorskip("torch")
 train = pytest.importorskip("tools.bearings.fit")
@@ -29,3 +33,18 @@ def test_fitting_lowers_the_error(examples):
         return np.log1p(train.errors_and_radii_deg(weights, examples)[0]).mean()
 
     assert mean_error(25) < mean_error(1) - 0.1
+
+
+def test_a_bundle_with_a_new_network_gives_other_radii(tmp_path):
+    train_bearings.configure(parser := argparse.ArgumentParser())
+    words = ["--examples", "100", "--epochs", "1", "-o", str(tmp_path / "next.model")]
+    train_bearings.run(parser.parse_args(words))
+    samples = record(surveyed(), (ONSET_S, dry("gunshot"), (13, 5, 1.5)))
+
+    def radius_deg(model):
+        pipeline = Pipeline(surveyed(), model, rate_hz=48_000, channels=4)
+        return (pipeline.process(samples) + pipeline.finish())[-1].bearing_error_deg
+
+    shipped, trained = load_model(), load_model(tmp_path / "next.model")
+    assert trained.manifest.version == shipped.manifest.version + 1
+    assert radius_deg(shipped) < 1 < radius_deg(trained)
