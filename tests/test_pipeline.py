@@ -198,6 +198,13 @@ def test_a_short_recording_that_starts_with_the_shot_yields_it(seconds):
     assert [(event.label, event.start_s) for event in alarms(samples)] == [("gunshot", 0)]
 
 
+@pytest.mark.parametrize("lead_s", [0.005, 0.02, 0.05])
+def test_a_shot_just_after_a_recording_starts_has_its_own_onset_and_bearing(lead_s):
+    shot = alarms(in_hall(1, (lead_s, at(sounds.gunshot, 128), DOOR)))[0]
+    assert shot.start_s == pytest.approx(lead_s, abs=0.011)
+    assert error_deg(shot, DOOR) < 3
+
+
 @pytest.mark.parametrize(("offset", "noise"), [(0, 0), (0.4, 0), (0, 0.01), (-0.3, 0.001)])
 def test_silence_offset_and_steady_noise_raise_no_event(offset, noise):
     samples = offset + noise * np.random.default_rng(0).standard_normal((5 * RATE, 1), np.float32)

@@ -132,11 +132,11 @@ class Scheduler:
         return peak(onset.at, stop) > TAKE_OVER_RATIO * peak(onset.at - BRIEF, onset.at)
 
     def _best_bearing(self, detection: Detection, segment: Segment) -> Bearing:
-        """A voice is placed best from its very start, and each syllable since adds evidence."""
-        onset, stop = detection.onset.at, detection.decided_at
-        if detection.prediction.label not in VOICES:
-            if detection.prediction.label != "other":
-                segment.sound_start = -LONGEST_VOICE
-            return detection.bearing
-        start = segment.sound_start if stop - segment.sound_start < LONGEST_VOICE else onset
-        return self._sound.locate(min(start, onset), stop)
+        """A sound that swells or goes on is placed best from its very start."""
+        onset, stop, label = detection.onset, detection.decided_at, detection.prediction.label
+        start = segment.sound_start if stop - segment.sound_start < LONGEST_VOICE else onset.at
+        if label not in VOICES | {"other"}:
+            segment.sound_start = -LONGEST_VOICE  # a voice that follows has a start of its own
+        if label in VOICES or (onset.kind is OnsetKind.SUSTAINED and start < onset.at):
+            return self._sound.locate(min(start, onset.at), stop)
+        return detection.bearing

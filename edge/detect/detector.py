@@ -172,7 +172,9 @@ def _follow(
             if not loud:  # two frames of tone found it, so it began with them
                 at = max(hop + 1 - 2 * HOPS_PER_FRAME, state.reported_hop)
             kind, state.active = OnsetKind.FIRST.value, True
-            state.first_hop = state.rise_hop = at
+            state.first_hop = at
+            # The stream's start is no rise, and must not hide one that follows at once.
+            state.rise_hop = at if at else -RISE_APART_HOPS
         elif rising:
             kind, state.rise_hop = OnsetKind.RISE.value, hop
         elif hop - state.loud_hop >= QUIET_HOPS:
