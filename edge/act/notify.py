@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -38,6 +37,9 @@ class Message(Struct, frozen=True):
     jpeg: bytes | None = None
 
 
+LOAD = Message(0, "", "")  # it only has the services loaded
+
+
 class Notifier(Output):
     """Each service has a thread of its own, so a dead mail server delays no phone."""
 
@@ -49,7 +51,8 @@ class Notifier(Output):
         self._notify, self._site, self._report, self._monotonic = notify, site, report, monotonic
         self._incidents: dict[object, Incident] = {}  # tests apart, so that none hides a real one
         self._turn = threading.Lock()
-        self._workers: list[Worker[Message]] = []
+        self._dispatcher: Worker[Message] = Worker(self.name, self._dispatch)
+        self._fault: str | None = None
         self._problems: dict[str, str] = {}
 
     def check(self) -> str:
@@ -60,10 +63,8 @@ class Notifier(Output):
         return f"a test message went to {', '.join(services)}"
 
     def start(self) -> None:
-        services = self._services().items()
-        self._workers = [Worker(self.name, partial(self._work, *each)) for each in services]
-        for worker in self._workers:
-            worker.start()
+        self._dispatcher.start()  # Apprise is slow to load, and the box must be listening by then
+        self._dispatcher.put(LOAD)
 
     def wants(self, event: Event, state: State) -> bool:
         return event.alarm
@@ -86,6 +87,8 @@ class Notifier(Output):
 
     def update(self, state: State) -> None:
         now_s = self._monotonic()
+        if self._fault:
+            self._dispatcher.put(LOAD)
         with self._turn:
             for kind, incident in list(self._incidents.items()):
                 if incident.update_due(now_s):
@@ -93,12 +96,14 @@ class Notifier(Output):
                 if incident.is_over(now_s):
                     del self._incidents[kind]
 
+    def faults(self) -> list[str]:
+        return [self._fault] if self._fault else []
+
     def warnings(self) -> list[str]:
         return list(self._problems.values())
 
     def close(self) -> None:
-        with ThreadPoolExecutor(MOST_SERVICES) as pool:  # each may take its second
-            pool.map(Worker.close, self._workers)
+        self._dispatcher.close()
 
     def _tell(
         self, incident: Incident, event: Event, lead: str = "", jpeg: bytes | None = None
@@ -116,8 +121,27 @@ class Notifier(Output):
             body = f"This is not a real alarm. {body}"
         summary = summary_of(replace(event, confirmed=incident.confirmed))
         title = " ".join(f"{summary} - {self._site.name}".split())
-        for worker in self._workers:
-            self.dropped += not worker.put(Message(event.id, title, body, not event.test, jpeg))
+        message = Message(event.id, title, body, not event.test, jpeg)
+        self.dropped += not self._dispatcher.put(message)
+
+    def _dispatch(self, messages: Iterator[Message]) -> None:
+        workers: list[Worker[Message]] = []
+        for message in messages:
+            workers = workers or self._start_workers()
+            if message is not LOAD:
+                self.dropped += sum(not worker.put(message) for worker in workers) + (not workers)
+        for worker in workers:
+            worker.close()
+
+    def _start_workers(self) -> list[Worker[Message]]:
+        try:
+            services, self._fault = self._services(), None
+        except EarshotError as error:
+            services, self._fault = {}, f"{self.name} cannot start: {error}"
+        workers = [Worker(self.name, partial(self._work, *each)) for each in services.items()]
+        for worker in workers:
+            worker.start()
+        return workers
 
     def _work(self, name: str, service: Any, messages: Iterator[Message]) -> None:
         for message in messages:
@@ -131,7 +155,7 @@ class Notifier(Output):
                 self.failed += 1
                 self._problems[name] = f"{self.name}: a message failed on {name}"
             what = "picture" if message.jpeg else "message"
-            action = f"{'not ' * (name in self._problems)}sent to {name}: the {what}"
+            action = f"{'not ' * (name in self._problems)}sent as a {what} to {name}"
             self._report(Outcome(message.event_id, self.name, action))
 
     def _services(self) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import re
 import time
 from pathlib import Path
 
-from edge.act.camera.fit import Fit, Sighting, fit
 from edge.act.camera.head import Head
 from edge.act.camera.lockout import Lockout
 from edge.errors import EarshotError
+from edge.install.camera_fit import Fit, Sighting, fit
 from edge.install.questions import parse_spot
 from edge.install.saving import save
 from edge.site import load_site

@@ -54,7 +54,7 @@ def test_a_mail_says_what_where_and_when_and_the_picture_follows(notifier_for):
     assert first["Subject"] == "ALARM: gunshot at <b>Till</b> Bcc: x@example.org - High St"
     text = first.get_body(["plain"]).get_content()
     assert all(part in text for part in ("x 12.0 m, y 7.0 m", f"{shot.time:%M:%S} CE"))
-    assert "<b>" not in first.get_body(["html", "plain"]).get_content() or not first.is_multipart()
+    assert "&lt;b&gt;Till" in first.get_body(["html"]).get_content()
     assert [part.get_content() for part in second.iter_attachments()] == [JPEG + b"picture"]
 
 
@@ -99,3 +99,12 @@ def test_check_names_the_line_that_fails_and_shows_no_secret(notifier_for, phone
         notifier_for(phone.url, url.format(free_port())).check()
     logging.getLogger().removeHandler(handler)
     assert "hush" not in str(error.value) + capfd.readouterr().err
+
+
+def test_a_bad_file_is_a_fault_until_it_is_mended(notifier_for, phone, tmp_path):
+    with notifier_for("nonesuch://") as notifier:
+        wait_until(notifier.faults)
+        (tmp_path / "phones").write_text(phone.url)
+        notifier.publish(alarm())
+        wait_until(lambda: phone.requests)
+        assert notifier.faults() == []

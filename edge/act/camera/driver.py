@@ -202,7 +202,7 @@ class Driver:
 def _read(head: Head, reading: Future[Position | None], idle: bool) -> None:
     if reading.set_running_or_notify_cancel():
         try:
-            if idle and head.ptz.unanswered:
+            if idle and not head.ptz.described:
                 head.ptz.describe()
             reading.set_result(head.ptz.position())
         except Exception as error:

@@ -21,7 +21,7 @@ class Lockout:
     def __init__(self, camera: Camera, folder: Path, clock: Callable[[], float]) -> None:
         """`clock` is monotonic, which all processes share."""
         login = repr((camera.host, camera.port, camera.username, str(camera.password_file)))
-        self._note = folder / f"login-{hashlib.sha256(login.encode()).hexdigest()[:12]}.refused"
+        self._note = folder / f"camera-login-{hashlib.sha256(login.encode()).hexdigest()[:12]}"
         self._password_file, self._clock = camera.password_file, clock
         self._refused = ""  # as in the note, which a full disk may not take
 

@@ -1,7 +1,7 @@
 """ONVIF calls, signed in whichever way the camera accepts. The password is never sent as it is.
 
-onvif-zeep builds the requests. Replies are read leniently: many cameras break the schema in parts
-that do not matter here.
+onvif-zeep's service description builds the PTZ requests. The others hold a word at most, and
+include Media2, which it predates.
 """
 
 import functools
@@ -26,7 +26,7 @@ from edge.errors import EarshotError
 from edge.site.camera import Camera
 
 NAMESPACES = {
-    "devicemgmt": "http://www.onvif.org/ver10/device/wsdl",
+    "device": "http://www.onvif.org/ver10/device/wsdl",
     "media": "http://www.onvif.org/ver10/media/wsdl",
     "media2": "http://www.onvif.org/ver20/media/wsdl",
     "ptz": "http://www.onvif.org/ver20/ptz/wsdl",
@@ -35,12 +35,14 @@ SOAP = "http://www.w3.org/2003/05/soap-envelope"
 DEVICE_PATH = "/onvif/device_service"
 CLOCK_FIELDS = ("Year", "Month", "Day", "Hour", "Minute", "Second")
 CLOCK_DOUBT_S = 3.0
+NOTHING = etree.Element("nothing")
 LOGIN_WORDS = ("notauthorized", "authenticat", "security", "expired", "password")
 
 
 class Session:
     def __init__(self, camera: Camera, lockout: Lockout) -> None:
-        self.paths = {"devicemgmt": DEVICE_PATH}  # of its services
+        self.paths: dict[str, str] = {}  # of its services
+        self.unanswered = 0  # questions that it neither answered nor refused
         self._camera, self._lockout = camera, lockout
         self._password, self._password_version = lockout.password()
         self._link = Link(camera.certificate_file, "`host`, `port` and `https`")
@@ -79,6 +81,16 @@ class Session:
                 "check `port` and `https`, and that ONVIF is switched on"
             )
         return body
+
+    def ask(self, service: str, operation: str, **arguments: Any) -> etree._Element:
+        """As `call`, but only a refused login is an error. Any other failure is `NOTHING`."""
+        try:
+            return self.call(service, operation, **arguments)
+        except LoginRefused:
+            raise
+        except EarshotError as error:
+            self.unanswered += not isinstance(error, Refused)
+            return NOTHING
 
     def fetch(self, path: str, port: int | None) -> Reply:
         return self._link.send("GET", self._url(path, port), auth=self._digest)
@@ -135,7 +147,7 @@ class Session:
         """Tokens carry the camera's own time, so neither its clock nor ours need be right."""
         now = datetime.now(timezone.utc)
         with suppress(EarshotError, ValueError, OverflowError):
-            reply = self._post("devicemgmt", "GetSystemDateAndTime", {}, token=None)
+            reply = self._post("device", "GetSystemDateAndTime", {}, token=None)
             with suppress(ValueError):  # one that wants a login even for this dates its refusal
                 now = parsedate_to_datetime(reply.date)
             envelope = _parse(reply)
@@ -148,20 +160,18 @@ class Session:
 
 
 def _request(service: str, operation: str, arguments: dict[str, Any]) -> etree._Element:
-    if service != "media2":
-        client = _client(service)
-        binding = f"{{{NAMESPACES[service]}}}{onvif.SERVICES[service]['binding']}"
-        return client.create_message(client.create_service(binding, ""), operation, **arguments)
-    # onvif-zeep predates Media2.
-    soap, media2 = (builder.ElementMaker(namespace=name) for name in (SOAP, NAMESPACES[service]))
-    fields = (media2(name, text) for name, text in arguments.items())
-    return soap.Envelope(soap.Body(media2(operation, *fields)))
+    if service == "ptz":
+        client, ptz = _ptz_client()
+        return client.create_message(ptz, operation, **arguments)
+    soap, own = (builder.ElementMaker(namespace=name) for name in (SOAP, NAMESPACES[service]))
+    fields = (own(name, text) for name, text in arguments.items())
+    return soap.Envelope(soap.Body(own(operation, *fields)))
 
 
 @functools.cache
-def _client(service: str) -> zeep.Client:
-    wsdl = Path(onvif.__file__).parents[1] / "wsdl" / onvif.SERVICES[service]["wsdl"]
-    return zeep.Client(str(wsdl))
+def _ptz_client() -> tuple[zeep.Client, Any]:
+    client = zeep.Client(str(Path(onvif.__file__).parents[1] / "wsdl/ptz.wsdl"))
+    return client, client.create_service(f"{{{NAMESPACES['ptz']}}}PTZBinding", "")
 
 
 def _parse(reply: Reply) -> etree._Element:
@@ -169,4 +179,4 @@ def _parse(reply: Reply) -> etree._Element:
         parser = etree.XMLParser(resolve_entities=False, recover=True)
         if (envelope := etree.fromstring(reply.body.lstrip(), parser)) is not None:
             return envelope
-    return etree.Element("nothing")
+    return NOTHING

@@ -80,4 +80,4 @@ def test_the_onvif_stack_is_small(camera, tmp_path):
     command = [sys.executable, "-c", CONNECT, tmp_path / "site.toml"]
     added_mib, cpu_s = map(float, subprocess.check_output(command, timeout=60).split())
     print(f"connecting adds {added_mib:.1f} MiB and takes {cpu_s:.2f} s of CPU")
-    assert added_mib < 45
+    assert added_mib < 30

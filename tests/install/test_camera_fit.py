@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.act.camera.fit import Sighting, fit
 from edge.act.camera.mount import Mount
 from edge.act.camera.records import Aim, Position, Ranges
 from edge.errors import EarshotError
 from edge.geometry import angle_between_deg, unit_vector
+from edge.install.camera_fit import Sighting, fit
 from tests.rigs.camera_hall import CAMERA_M, hall, pan_tilt_deg, seen_from
 from tests.rigs.quirky_camera import QuirkyCamera
 
