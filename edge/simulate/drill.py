@@ -32,8 +32,8 @@ def hear_drill(site: Site, model: Recogniser, spot_m: Spot | None, box_name: str
         )
     elif box_name:
         raise EarshotError(f"the site file lists no box {box_name!r}")
-    if spot_m and not (sensor.position_m and room.holds(spot_m)):
-        raise EarshotError("--at needs the sensor's `position_m`, and a place in its room")
+    if spot_m and not (sensor.position_m and room.outline_m and room.holds(spot_m)):
+        raise EarshotError("--at needs `sensor.position_m`, the room's size, and a place in it")
     samples = _record(sensor, room, spot_m)
     pipeline = Pipeline(
         Site(sensor=sensor, room=room), model, rate_hz=sensor.rate_hz, channels=samples.shape[1]

@@ -54,7 +54,6 @@ def test_a_mail_says_what_where_and_when_and_the_picture_follows(notifier_for):
     assert first["Subject"] == "ALARM: gunshot at <b>Till</b> Bcc: x@example.org - High St"
     text = first.get_body(["plain"]).get_content()
     assert all(part in text for part in ("x 12.0 m, y 7.0 m", f"{shot.time:%M:%S} CE"))
-    assert "&lt;b&gt;Till" in first.get_body(["html"]).get_content()
     assert [part.get_content() for part in second.iter_attachments()] == [JPEG + b"picture"]
 
 
@@ -108,3 +107,10 @@ def test_a_bad_file_is_a_fault_until_it_is_mended(notifier_for, phone, tmp_path)
         notifier.publish(alarm())
         wait_until(lambda: phone.requests)
         assert notifier.faults() == []
+
+
+def test_a_name_stays_text_for_a_service_that_reads_html(notifier_for, phone):
+    with notifier_for(phone.url + "?format=html") as notifier:
+        notifier.publish(alarm(zone="<b>Till</b>"))
+        wait_until(lambda: phone.requests)
+    assert "&lt;b&gt;Till" in phone.messages()[0]["message"]

@@ -47,7 +47,9 @@ def site(tmp_path):
             yield types.SimpleNamespace(box=box, centre=centre, web=web, mails=mail.mails)
 
 
-def test_a_drill_and_then_a_shot_reach_everyone_and_only_the_shot_is_an_alarm(site, monkeypatch):
+def test_a_drill_and_then_a_shot_reach_everyone_and_only_the_shot_is_an_alarm(
+    site, monkeypatch, capsys
+):
     box = site.box
     box.feed(box.scene(3))
     wait_until(lambda: box.client.status().cameras[0].connected, timeout_s=120)
@@ -65,3 +67,7 @@ def test_a_drill_and_then_a_shot_reach_everyone_and_only_the_shot_is_an_alarm(si
     assert marks == [(True, False, "Door"), (False, False, None)]
     assert [mail["Subject"][:5] for mail in site.mails] == ["DRILL", "DRILL", "ALARM", "ALARM"]
     assert next(site.mails[3].iter_attachments()).get_content().startswith(JPEG)
+
+    site.web.statuses.append(404)
+    assert main(["drill", "--config", str(box.site_file)]) == 1
+    assert "webhook 1" in capsys.readouterr().err

@@ -1,6 +1,5 @@
 """The time from audio to relay in a real listener, on a simulated card and mock pins."""
 
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +14,13 @@ from tests.rigs.broker import Mosquitto, free_port
 from tests.rigs.camera import independent_camera
 from tests.rigs.listener import wait_for
 from tests.rigs.process import Process, Scenes
+from tests.rigs.receivers import alarm_centre, hung_port, mail_server, web_server
 
 LEAD_S, APART_S = 3, 2  # shots are far enough apart for the relay to be released between them
 JOURNAL = '[journal]\npath = "disk/events.db"\nkeep_incident_audio = true\n'
+CAMERA = '[[camera]]\nhost = "127.0.0.1"\nport = {}\n'
+RECEIVER = '[[receiver]]\nhost = "127.0.0.1"\nport = {}\naccount = "1234"\n'
+PEOPLE = '[[webhook]]\nurl = "http://127.0.0.1:{}/"\n[notify]\nurls_file = "phones"\n'
 # A real file system with no space left, in a mount namespace of the listener's own.
 FULL_DISK = 'mount -t tmpfs -o size=4k none "$0" && head -c 4096 /dev/zero >"$0/full" && exec "$@"'
 
@@ -28,20 +31,27 @@ def working(folder: Path, card: CardSensor) -> Iterator[Process]:
     with (
         independent_camera(folder) as camera,
         Mosquitto(folder) as broker,
-        Process(folder, camera.section + broker.section + JOURNAL, wrapper=card.wrapper) as box,
+        alarm_centre(folder) as centre,
+        web_server() as web,
+        mail_server() as mail,
     ):
-        yield box
+        (folder / "phones").write_text(mail.url)
+        sections = camera.section + broker.section + centre.section + PEOPLE.format(web.port)
+        with Process(folder, sections + JOURNAL, wrapper=card.wrapper) as box:
+            yield box
 
 
 @contextmanager
 def failing(folder: Path, card: CardSensor) -> Iterator[Process]:
-    """The camera hung, the broker down and the disk full."""
+    """The broker down, the disk full, and every other output hung."""
     (folder / "disk").mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as hung:
-        camera = f'[[camera]]\nhost = "127.0.0.1"\nport = {hung.getsockname()[1]}\n'
-        broker = f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}\n'
+    with hung_port() as port:
+        mail = f"mailto://127.0.0.1:{port}?from=box@example.org&to=guard@example.org"
+        (folder / "phones").write_text(f"{mail}\njson://127.0.0.1:{port}")
+        sections = "".join(each.format(port) for each in (CAMERA, RECEIVER, PEOPLE))
+        sections += f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}\n'
         wrapper = [*card.wrapper, "unshare", "-rm", "sh", "-c", FULL_DISK, folder / "disk"]
-        with Process(folder, camera + broker + JOURNAL, wrapper=wrapper) as box:
+        with Process(folder, sections + JOURNAL, wrapper=wrapper) as box:
             yield box
 
 

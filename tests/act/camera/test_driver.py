@@ -78,7 +78,7 @@ def test_an_answer_that_trickles_for_ever_times_out_too(monkeypatch):
         link.Link(None, "`url`").send("GET", f"http://127.0.0.1:{port}/")
 
 
-@pytest.mark.parametrize(("outage_s", "turns"), [(2, True), (6, False), (3600, False)])
+@pytest.mark.parametrize(("outage_s", "turns"), [(2, True), (6, False), (120, False)])
 def test_after_an_outage_a_fresh_move_is_made_and_a_stale_one_is_not(bench_with, outage_s, turns):
     bench = bench_with()
     bench.camera.garbage = b""
