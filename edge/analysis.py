@@ -1,5 +1,6 @@
 """A recording through the pipeline: the one way in for analysis, reports, calibration and tools."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from edge.pipeline import Pipeline
 from edge.records import Event, Recogniser, Samples
 from edge.site import Site
 from edge.site.sensor import Sensor
+
+SAME_SOUND_S = 0.06  # between two tracks, and less than between the shots of a burst
 
 
 class Step(NamedTuple):
@@ -53,13 +56,18 @@ def note_faults(spells: list[FaultSpell], step: Step) -> None:
 
 def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
     """Stream the recording, at most a second a step. Sensor faults go into its `notes`."""
+    if recording.layout and (stated := site.sensor.layout) not in (None, recording.layout):
+        recording.notes.append(
+            f"it is read as {recording.layout}, as its header says, not {stated}"
+        )
     site = site_for(recording, site)
     rate_hz = recording.rate_hz
     try:
         pipeline = Pipeline(site, model, rate_hz=rate_hz, channels=recording.channels)
     except EarshotError as error:
-        raise EarshotError(f"{recording.path}: {error}") from error
+        raise EarshotError(f"{recording.name}: {error}") from error
     pipeline.alarm_on(policy(site.rules).alarm)  # a recording's time of day is unknown
+    pipeline.health.allow_horizontal_only()
     nothing = np.empty((0, recording.channels), np.float32)
     noted: set[str] = set()
     for block in recording.blocks():
@@ -74,6 +82,7 @@ def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
                 if fault not in noted:
                     noted.add(fault)
                     recording.notes.append(f"at {pipeline.elapsed_s:.0f} s: {fault}")
+    recording.notes += pipeline.health.notes
     yield Step(nothing, pipeline.finish(), pipeline)
 
 
@@ -84,8 +93,34 @@ def events_in(path: Path, site: Site, model: Recogniser) -> Iterator[Event]:
             yield from step.ended
 
 
+def merge_tracks(by_track: dict[int, list[Event]]) -> list[tuple[int, Event]]:
+    """In order of onset, numbered afresh. A sound on several tracks is told only once."""
+    found = [(track, event) for track, events in by_track.items() for event in events]
+    kept: list[tuple[int, Event]] = []
+    for track, event in sorted(found, key=lambda pair: pair[1].start_s):
+        other_track, other = kept[-1] if kept else (track, event)
+        together = event.start_s - other.start_s < SAME_SOUND_S
+        if other_track == track or other.label != event.label or not together:
+            kept.append((track, event))
+        elif _weight(event) > _weight(other):
+            kept[-1] = track, event
+    return [(track, replace(event, id=number)) for number, (track, event) in enumerate(kept, 1)]
+
+
+def _weight(event: Event) -> tuple[bool, bool, bool, float]:
+    return event.confirmed, event.alarm, event.azimuth_deg is not None, event.score
+
+
 def site_for(recording: Recording, site: Site) -> Site:
-    """Mono or stereo is not from the site's sensor, so its layout and calibration do not apply."""
-    if recording.channels <= 2 and site.sensor.layout:
-        return replace(site, sensor=Sensor())
-    return site
+    """The site, with its sensor changed to fit what the recording holds."""
+    sensor, channels = site.sensor, recording.channels
+    if channels <= 2:  # not from the site's sensor, so its layout and calibration do not apply
+        return replace(site, sensor=Sensor()) if sensor.layout else site
+    if recording.layout and recording.layout != sensor.layout:
+        sensor = replace(sensor, channels=None, channel_map=[], channel_gains=[], baseline=None)
+        sensor = replace(sensor, layout=recording.layout, velocity_response=[])
+    # Higher orders of ambisonics come after the first, and are left out.
+    ambisonic = sensor.layout in ("ambix", "fuma") and math.sqrt(channels).is_integer()
+    if channels > 4 and (recording.layout or ambisonic) and channels != sensor.capture_channels:
+        sensor = replace(sensor, channels=channels, channel_map=sensor.channel_map or [0, 1, 2, 3])
+    return replace(site, sensor=sensor)

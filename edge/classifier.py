@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from edge.capture.downmix import Downmix
 from edge.capture.health import SensorHealth
 from edge.capture.layouts import Layout
+from edge.capture.pressure import first_is_dead
 from edge.capture.ring import Ring
 from edge.detect.detector import HOP, HOPS_PER_S, Onset
 from edge.locate import Locator
@@ -131,7 +132,9 @@ class Classifier:
         before, powers = powers[: LEAD // HOP], powers[LEAD // HOP :]
         level_dbfs = loudest_dbfs(powers)
         rise_db = decibels(powers[:RISE_HOPS].mean()) - decibels(before[-RISE_HOPS:].mean())
-        field, all_working = self._field, not self._health.failed_channels
+        # Sensor health learns of a dead channel only after a second or more.
+        just_died = first_is_dead(frames[:: self._downmix.step], np.array(self._used_channels))
+        field, all_working = self._field, not (self._health.failed_channels or just_died)
 
         likely_db_spl, loud_as_a_gun = None, False
         if source := self._source:

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from edge.records import Event
 
-# An event, and more to say about it, such as its file or zone. All rows have the same keys.
+# An event, and more to say about it, such as its file or zone. Only `track` may come and go.
 Row = tuple[Event, Mapping[str, object]]
 
 SHORTEST_CUE_S = 2.0  # a subtitle must stay up long enough to be read
 CSV_FIELDS = (
     *("id", "time", "start_s", "end_s", "decided_s", "label", "score", "alarm", "azimuth_deg"),
     *("elevation_deg", "bearing_error_deg", "x_m", "y_m", "level_dbfs", "source_db_spl"),
-    *("clipped", "unusual", "reason", "model", "confirmed"),
+    *("clipped", "unusual", "reason", "model", "confirmed", "track"),
 )
 # A spreadsheet may split cells at semicolons or tabs instead, and then takes no notice of quotes.
 FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[-=+@－＝＋＠])")
@@ -37,6 +37,8 @@ def write_table(rows: Iterable[Row], out: TextIO) -> None:
     widths: list[int] = []
     for event, extras in rows:
         cells = _cells(event) | {key: one_line(value) for key, value in extras.items()}
+        if track := cells.pop("track", None):
+            cells["notes"] = f"track {track} {cells['notes']}"
         if not widths:
             widths = [TABLE_WIDTHS.get(key, -max(len(cell), 15)) for key, cell in cells.items()]
             widths[0] = -len(cells["time"])
@@ -50,10 +52,10 @@ def write_csv(rows: Iterable[Row], out: TextIO) -> None:
     writer, keys = csv.writer(out), None
     for event, extras in rows:
         if not keys:
-            writer.writerow(keys := [*extras, *CSV_FIELDS])
+            writer.writerow(keys := [*(key for key in extras if key != "track"), *CSV_FIELDS])
         x_m, y_m = event.position_m or (None, None)
         fields = {**msgspec.to_builtins(event), **extras, "x_m": x_m, "y_m": y_m}
-        writer.writerow([_inert(fields[key]) for key in keys])
+        writer.writerow([_inert(fields.get(key)) for key in keys])
     if not keys:
         writer.writerow(CSV_FIELDS)
 
@@ -127,7 +129,8 @@ def _caption(event: Event, extras: Mapping[str, object]) -> str:
     parts = [" ".join(filter(None, words))]
     if event.azimuth_deg is not None:
         parts.append(f"azimuth {round(event.azimuth_deg)}°")
-    return ", ".join(parts + [one_line(value) for value in extras.values() if value])
+    more = (f"track {value}" if key == "track" else value for key, value in extras.items())
+    return ", ".join(parts + [one_line(value) for value in more if value])
 
 
 def one_line(value: object) -> str:

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from edge.capture.downmix import Downmix
 from edge.capture.health import SensorHealth
+from edge.capture.layouts import Layout
+from edge.capture.pressure import PressureDownmix
 from edge.capture.ring import Ring
 from edge.capture.source import Timeline
 from edge.classifier import Classifier
@@ -40,7 +41,7 @@ class Pipeline:
         self._rate_hz = rate_hz
         self._raw = raw or Ring(RING_S * rate_hz, channels)
         self._pressure = Ring((METERED_S + 1) * ANALYSIS_RATE_HZ, 1)
-        self._downmix = Downmix(rate_hz)
+        self._downmix = PressureDownmix(Layout(site.sensor, channels), rate_hz)
         self._detector = Detector()
         self._locator = Locator(site, rate_hz=rate_hz, channels=channels)
         self._classifier = Classifier(
@@ -107,7 +108,7 @@ class Pipeline:
         now = self._raw.written // (HOP * self._downmix.step) * HOP
         if now == self._pressure.written:
             return []
-        self._downmix.follow(self._raw, self._locator.pressure_weights, self._pressure, now)
+        self._downmix.follow(self._raw, self.health.failed_channels, self._pressure, now)
         updates: list[Event] = []
         for found in self._detector.hear(self._pressure):
             updates += self._decide(found.known_at - 1)

@@ -6,8 +6,9 @@ import time
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from edge.capture.mixer import Mixer
-from edge.capture.pcm import decode
 from edge.capture.source import Gap
 from edge.errors import EarshotError
 from edge.records import Samples
@@ -150,6 +151,16 @@ def import_alsaaudio() -> ModuleType:
     # alsa-lib would print its own lines at every failed open, beside the error that it returns.
     ctypes.CDLL(alsaaudio.__file__).snd_lib_error_set_handler(_IGNORE)
     return alsaaudio
+
+
+def decode(data: bytes, sample_format: str) -> Samples:
+    """Interleaved samples as floats with a full scale of 1.0."""
+    # Each is read as a whole word, and the bytes that are not its own are shifted out.
+    width, shift = {"s16_le": (2, 16), "s24_3le": (3, 8), "s24_le": (4, 8)}.get(
+        sample_format, (4, 0)
+    )
+    words = np.ndarray(len(data) // width, "<i4", data + bytes(2), strides=width)
+    return np.multiply(words << shift, 2.0**-31, dtype=np.float32)
 
 
 def _cause(error: Exception) -> str:

@@ -71,6 +71,8 @@ class FailedChannels:
         if self._layout.name is None:  # with no bearing to spoil, only the one listened to matters
             suspects = {0: DEAD} if suspects.get(0) == DEAD and len(levels_db) > 2 else {}
 
+        if self.failed and not quiet:  # too few are left to tell a failure from a lone source
+            suspects = {}
         proven = suspects and self._is_proof(second, dict.fromkeys(self.failed, DEAD) | suspects)
         self._suspect_s = self._suspect_s + 1 if proven else 0
         steady = statistics.fluctuation_db < LIVELY_DB
@@ -145,7 +147,7 @@ class ChannelOrder:
         if self._layout.name not in ("avs", "ambix", "fuma"):
             return
         powers = 10 ** (statistics.channels_db[:, ORDER_BANDS] / 10)
-        ratios = np.sort(np.vecdot(self._weights, powers, axis=-2) / powers)
+        ratios = np.sort((self._weights * powers).sum(axis=1) / powers)
         imbalances_db = (10 * np.log10(ratios[:, 2:5:2])).tolist()  # lower quartile and median
         least, enough, most = ORDER_VOTES
         lowest_db, stated_db = imbalances_db[0]

@@ -138,4 +138,4 @@ class SensorHealth:
         frames = second[start : start + 32]
         seen = (peak := frames.tobytes()) in self._peaks
         self._peaks.append(peak)
-        return seen and np.count_nonzero(np.diff(frames, axis=0)) >= 16  # or it may be by chance
+        return seen and bool(np.count_nonzero(np.diff(frames, axis=0)) >= 16)  # or it is chance

@@ -15,7 +15,7 @@ DEAD_RATIO = 1e-4  # of power; neither a node of a held note nor a draught comes
 WEAK_RATIO = 0.1
 
 
-class Pressure:
+class PressureDownmix:
     """Sensor health takes seconds to be sure of a dead channel, and a shot cannot wait for that."""
 
     def __init__(self, layout: Layout, rate_hz: int) -> None:
@@ -39,7 +39,7 @@ def _first_run(frames: Samples, used: np.ndarray, step: int) -> tuple[bool, int]
     length, first = HOP * step, False
     for hop in range(len(frames) // length):
         span = frames[hop * length : (hop + 1) * length : step]
-        dead = _is_dead(span[-8:], used) and _is_dead(span, used)  # a few frames mostly settle it
+        dead = first_is_dead(span[-8:], used) and first_is_dead(span, used)  # eight are quicker
         if hop and dead != first:
             return first, hop
         first = dead
@@ -47,8 +47,8 @@ def _first_run(frames: Samples, used: np.ndarray, step: int) -> tuple[bool, int]
 
 
 @njit(cache=True, nogil=True)
-def _is_dead(frames: Samples, used: np.ndarray) -> bool:
-    """A second channel must outdo it too, or a crackle in one lead would be listened to."""
+def first_is_dead(frames: Samples, used: np.ndarray) -> bool:
+    """Two channels must outdo the first used one, as a crackle in one lead does not."""
     own, loudest, louder = 0.0, 0.0, 0
     for place, channel in enumerate(used):
         power = 0.0

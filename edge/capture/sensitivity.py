@@ -76,7 +76,9 @@ class Sensitivity:
         if memory.latest:
             before = _background(memory.latest)
             known = [memory.quietest_db, memory.loudest_db] if before.lively else []
-            levels_db = [np.mean(db[MIDDLE]) for db in (memory.latest.bands_dbfs, *known) if db]
+            levels_db = [
+                float(np.mean(db[MIDDLE])) for db in (memory.latest.bands_dbfs, *known) if db
+            ]
             self._steps.start_after(before, (min(levels_db), max(levels_db)))
         self._describe()
 
@@ -144,7 +146,7 @@ class Sensitivity:
         if bands_db[TOP].mean() < own_db - LEAST_DB:
             self._hold(UNCHANGED + bands_db[TOP].mean() - own_db)
         elif today_db and not memory.periods % DAY and np.ptp(today_db) <= 1.5:
-            self._hold(UNCHANGED + max(np.mean(today_db) - own_db, 0))
+            self._hold(UNCHANGED + max(float(np.mean(today_db) - own_db), 0.0))
 
     def _compare_treble(self, period: Background) -> None:
         """Under a cover that went on unheard, people still come and go but bring no treble."""
@@ -165,10 +167,10 @@ class Sensitivity:
 
     def _learn_range(self, bands_db: Vector) -> None:
         memory, drift_db = self.memory, DRIFT_DB / DAY
-        today_db = memory.quietest_today_db if memory.periods % DAY else []
+        today = memory.quietest_today_db if memory.periods % DAY else []
         quietest_db, loudest_db, today_db = (
             np.array(known_db or bands_db)
-            for known_db in (memory.quietest_db, memory.loudest_db, today_db)
+            for known_db in (memory.quietest_db, memory.loudest_db, today)
         )
         self.memory = replace(
             memory,

@@ -1,26 +1,21 @@
 """WAV, FLAC, Ogg and the rest of what libsndfile reads."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from edge.capture.pcm import decode
 from edge.errors import EarshotError
 from edge.records import Samples
 
 BLOCK_FRAMES = 48_000
 LOSSLESS = ("PCM", "FLOAT", "DOUBLE", "ALAC", "DWVW", "DPCM")
-# Bytes per sample, and ALSA's name, of the WAV codings whose bytes are read directly.
-PLAIN = {
-    "PCM_16": (2, "s16_le"),
-    "PCM_24": (3, "s24_3le"),
-    "PCM_32": (4, "s32_le"),
-    "FLOAT": (4, "float_le"),
-}
+SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 # libsndfile shortens a cut file to what is there, and says so only in its log.
 OVERLONG_CHUNK = re.compile(r"(?:data|riff|SSND|Data Size|Riff size) *: (\d+) \(should be (\d+)\)")
 UNENDED_OGG = "lacks an end-of-stream bit"
@@ -34,35 +29,56 @@ class _Stream(soundfile.SoundFile):
         return False  # or soundfile seeks after each read, which restarts a FLAC or MP3 decoder
 
 
+class _Headless(io.FileIO):
+    """A file that seems to begin at `start`."""
+
+    start = 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return super().seek(offset + self.start * (whence == os.SEEK_SET), whence) - self.start
+
+    def tell(self) -> int:
+        return super().tell() - self.start
+
+
 class SoundFile:
+    track, tracks, track_count, end_s = 1, (1,), 1, 0.0
+
     def __init__(self, path: Path) -> None:
+        self._closing = ExitStack()
         descriptor = os.open(path, os.O_RDONLY)  # libsndfile closes it, even if it fails
-        self._file = file = _Stream(descriptor)
+        self._file = file = self._closing.enter_context(_Stream(descriptor))
         self.rate_hz: int = file.samplerate
         self.channels: int = file.channels
         self.coding = f"{file.format}, {file.subtype_info}"
         self.lossy = not file.subtype.startswith(LOSSLESS)
+        self._log: str = file.extra_info
+        self.layout = "fuma" if "(Ambisonic B)" in self._log else None
         self._frames: int = file.frames if path.is_file() else UNKNOWN_FRAMES
-        self._blocks = self._decoded()
         head = os.pread(descriptor, 65_536, 0) if path.is_file() else b""
         if file.format == "MP3" and b"Xing" not in head and b"Info" not in head:
             self._frames = UNKNOWN_FRAMES  # without that header, its length is a guess
-        if head.startswith((b"RIFF", b"RF64")) and file.subtype in PLAIN:
-            self._frames = max(file.frames, self._unstated_frames(descriptor))
-            self._blocks = self._plain(descriptor)
-        elif not head and file.format.startswith("WAV") and file.subtype in PLAIN:
-            stated = file.frames * PLAIN[file.subtype][0] * self.channels
-            # libsndfile would take a pipe's stand-in size at its word, and stop in an hour or two.
-            self._frames = UNKNOWN_FRAMES if not stated or _is_unknown(stated) else file.frames
-            self._blocks = self._blocks if "RIFX" in file.extra_info else self._plain(descriptor)
+        wav = file.format in ("WAV", "WAVEX", "RF64") and "RIFX" not in self._log
+        if wav and file.subtype in SAMPLE_BYTES:
+            self._read_past_stated_end(descriptor, piped=not head)
         self.duration_s = None if self._frames == UNKNOWN_FRAMES else self._frames / self.rate_hz
 
     def blocks(self) -> Iterator[Samples]:
         done = 0
-        for block in self._blocks:
+        while True:
+            # On an error soundfile does not say how much it read, so the unread part is marked.
+            block = np.empty((BLOCK_FRAMES, self.channels), np.float32)
+            block[:, -1] = np.nan
+            try:
+                block = self._file.read(out=block)
+            except soundfile.LibsndfileError as error:
+                yield block[~np.isnan(block[:, -1])]
+                raise EarshotError("truncated or damaged") from error
+            if not len(block):
+                break
             done += len(block)
             yield block
-        log = self._file.extra_info
+        log = self._log + self._file.extra_info
         overlong = any(
             int(stated) > int(found) and not _is_unknown(int(stated))
             for stated, found in OVERLONG_CHUNK.findall(log)
@@ -70,45 +86,34 @@ class SoundFile:
         if overlong or UNENDED_OGG in log or done < self._frames < UNKNOWN_FRAMES:
             raise EarshotError("truncated")
 
-    def _decoded(self) -> Iterator[Samples]:
-        while True:
-            # On an error soundfile does not say how much it read, so the unread part is marked.
-            block = np.full((BLOCK_FRAMES, self.channels), np.nan, np.float32)
-            try:
-                block = self._file.read(out=block)
-            except soundfile.LibsndfileError as error:
-                yield block[~np.isnan(block[:, -1])]
-                raise EarshotError("truncated or damaged") from error
-            if not len(block):
-                return
-            yield block
+    def _read_past_stated_end(self, descriptor: int, *, piped: bool) -> None:
+        """A recorder that lost power, wrote to a pipe or passed 4 GB leaves its header short.
 
-    def _plain(self, descriptor: int) -> Iterator[Samples]:
-        """Several times faster than libsndfile, which has left the file at its first sample."""
-        width, sample_format = PLAIN[self._file.subtype]
-        frame_bytes = width * self.channels
-        with open(descriptor, "rb", closefd=False) as stream:
-            for start in range(0, self._frames, BLOCK_FRAMES):
-                data = stream.read(min(BLOCK_FRAMES, self._frames - start) * frame_bytes)
-                if not (data := data[: len(data) // frame_bytes * frame_bytes]):
-                    return
-                yield decode(data, sample_format).reshape(-1, self.channels)
-
-    def _unstated_frames(self, descriptor: int) -> int:
-        """All the frames to the end of the file, if samples go on where the header says they stop.
-
-        A recorder that lost power, wrote to a pipe or passed 4 GB leaves its header short.
+        libsndfile has left `descriptor` at the first sample, so the rest is read as headerless.
         """
-        frame_bytes = PLAIN[self._file.subtype][0] * self.channels
-        start, size = os.lseek(descriptor, 0, os.SEEK_CUR), os.fstat(descriptor).st_size
-        end = start + self._file.frames * frame_bytes
-        riff_end = 8 + int.from_bytes(os.pread(descriptor, 4, 4), "little")
-        chunks_follow = self._file.frames and riff_end >= end + frame_bytes + 8
-        tag_follows = os.pread(descriptor, 3, end + end % 2) in (b"ID3", b"TAG", b"id3", b"LIS")
-        return 0 if chunks_follow or tag_follows else (size - start) // frame_bytes
+        frame_bytes = SAMPLE_BYTES[self._file.subtype] * self.channels
+        stated = self._file.frames * frame_bytes
+        source: int | _Headless
+        if piped:
+            if stated and not _is_unknown(stated):
+                self._frames = self._file.frames
+                return
+            source = os.dup(descriptor)
+        else:
+            start, size = os.lseek(descriptor, 0, os.SEEK_CUR), os.fstat(descriptor).st_size
+            end = start + stated
+            riff_end = 8 + int.from_bytes(os.pread(descriptor, 4, 4), "little")
+            chunks_follow = stated and riff_end >= end + frame_bytes + 8
+            tag_follows = os.pread(descriptor, 3, end + end % 2) in (b"ID3", b"TAG", b"id3", b"LIS")
+            if chunks_follow or tag_follows or size < end + frame_bytes:
+                return
+            source = self._closing.enter_context(_Headless(os.dup(descriptor)))
+            source.start, self._frames = start, (size - start) // frame_bytes
+        form = self.rate_hz, self.channels, self._file.subtype, "LITTLE", "RAW"
+        self._file = self._closing.enter_context(_Stream(source, "r", *form))
 
     def close(self) -> None:
-        self._file.close()
+        self._closing.close()
 
 
 def _is_unknown(size: int) -> bool:

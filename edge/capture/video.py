@@ -1,6 +1,7 @@
 """The sound in MP4, MKV, MOV, M4A, AVI and the like, on the container's own timeline."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import av
@@ -10,42 +11,65 @@ from edge.capture.source import Gap
 from edge.errors import EarshotError
 from edge.records import Samples
 
-# Not playlists or scripts, which would have FFmpeg open other files and addresses.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,dhav,wav,aac,ac3,amr"
+# With no protocol, a playlist or a script cannot have FFmpeg open other files and addresses.
+CONFINED = {"protocol_whitelist": "none"}
+# FFmpeg looks at the first seconds to learn a track's format. This has it read on, keeping nothing.
+THOROUGH = {"probesize": str(2**62), "analyzeduration": str(2**62), "fflags": "nobuffer"}
 JUMP_S = 0.25  # timestamps jitter by less than this
 DRIFT_S = 0.04  # a frame of video
 MISSING_S = 0.5
 
 
 class Container:
-    def __init__(self, path: Path) -> None:
+    """`tracks` numbers those that can be decoded, from 1. `end_s` is known once all is read."""
+
+    def __init__(self, path: Path, track: int | None = None) -> None:
         self._file = path.open("rb")
         try:
-            self._container = container = av.open(
-                self._file,
-                "r",
-                container_options={"format_whitelist": CONTAINERS},
-                metadata_errors="replace",
-            )
+            self._container = container = self._open()
         except (av.FFmpegError, OSError) as error:
             self._file.close()
             raise EarshotError("not a recording, or one whose header or index is lost") from error
-        tracks = [track for track in container.streams.audio if track.codec_context]
-        if not tracks:
-            sound = (
-                "sound in a coding that cannot be read" if container.streams.audio else "no sound"
-            )
+        audio = container.streams.audio
+        self.tracks = tuple(
+            at for at, each in enumerate(audio, 1) if each.codec_context and each.rate
+        )
+        self.track, self.track_count = track or min(self.tracks, default=1), len(audio)
+        if self.track not in self.tracks:
+            problem = self._why_unheard()
             self.close()
-            raise EarshotError(f"this video has {sound}")
-        # A 360° camera writes a stereo mix beside its four channels.
-        self._track = track = max(tracks, key=lambda track: track.channels)
-        self.rate_hz: int = track.rate
-        self.channels: int = track.channels
+            raise EarshotError(problem)
+        self._track = stream = audio[self.track - 1]
+        self.rate_hz: int = stream.rate
+        self.channels: int = stream.channels
+        self.layout = "ambix" if stream.layout.name.startswith("ambisonic") else None
         self.duration_s = container.duration / av.time_base if container.duration else None
-        self.coding = f"{container.format.long_name}, {track.codec.long_name}"
-        self.lossy = not track.codec.lossless
+        self.coding = f"{container.format.long_name}, {stream.codec.long_name}"
+        self.lossy = not stream.codec.lossless
+        self.end_s = 0.0  # of the picture or of any track
         self._origin_s = (container.start_time or 0) / av.time_base  # where a player shows 0:00
         self._damage = ""
+
+    def _open(self) -> av.container.InputContainer:
+        opened = partial(av.open, self._file, "r", metadata_errors="replace")
+        container = opened(container_options=CONFINED)
+        audio = container.streams.audio
+        unknown = any(each.codec_context and not each.rate for each in audio)
+        kind = container.format.name  # these list no tracks, and FLV's format is a guess till then
+        if unknown or kind == "flv" or (kind in ("mpeg", "dhav") and not audio):
+            container.close()
+            self._file.seek(0)
+            container = opened(container_options=CONFINED | THOROUGH)
+            container.seek(container.start_time or 0)
+        return container
+
+    def _why_unheard(self) -> str:
+        if self.tracks:
+            return f"it has no track {self.track} that can be read"
+        if any(not each.codec_context for each in self._container.streams.audio):
+            return "this video has sound in a coding that cannot be read"
+        moving = self._container.streams.video and self._container.format.name != "tty"
+        return "this video has no sound" if moving else "not a recording"
 
     def blocks(self) -> Iterator[Samples | Gap]:
         """About a second each, because decoders give a few milliseconds at a time."""
@@ -85,8 +109,8 @@ class Container:
         ended_s, undecoded = 0.0, 0
         try:
             for packet in self._container.demux():
-                if packet.dts is not None:
-                    end = packet.dts + (packet.duration or 0)
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = stamp + (packet.duration or 0)
                     ended_s = max(ended_s, float(end * packet.time_base))
                 if packet.stream is not self._track:
                     continue
@@ -102,6 +126,7 @@ class Container:
                     yield time_s, self._samples(frame)
         except av.FFmpegError:
             self._damage = "truncated or damaged"
+        self.end_s = ended_s - self._origin_s
         if ended_s < self._stated_end_s() - MISSING_S:
             self._damage = "truncated"
         elif undecoded:

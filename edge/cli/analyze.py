@@ -5,17 +5,19 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
-from edge.analysis import FaultSpell, note_faults
-from edge.capture.files import Recording
+from edge.analysis import FaultSpell, merge_tracks, note_faults
+from edge.capture.files import FIRST, Recording
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
 from edge.errors import EarshotError
 from edge.formats import WRITERS, Row
+from edge.records import Event
 
 STYLES = {
     "json": "print one JSON object per event, and nothing else",
@@ -23,6 +25,7 @@ STYLES = {
     "vtt": "print WebVTT subtitles, to play over the recording",
     "audacity": "print an Audacity label track",
 }
+Extras = dict[str, object]
 
 log = logging.getLogger(__name__)
 
@@ -51,25 +54,41 @@ def run(arguments: argparse.Namespace) -> int:
     site, model = site_and_model(arguments)
     failed = False
 
-    def rows(faults: BinaryIO) -> Iterator[Row]:
+    def events(recording: Recording, extras: Extras) -> Iterator[Event]:
         nonlocal failed
-        for path in arguments.files:
-            extras = {"file": os.fsencode(path).decode(errors="replace")} if several else {}
-            spells: list[FaultSpell] = []
-            try:
-                with Recording(path) as recording:
-                    for step in hear_with_progress(recording, site, model):
-                        note_faults(spells, step)
-                        yield from ((event, extras) for event in step.ended)
-                failed |= bool(recording.damage)
-            except EarshotError as error:
-                log.error("%s", error)
-                failed = True
-            lines = [extras | msgspec.structs.asdict(spell) for spell in spells]
-            faults.write(msgspec.json.Encoder().encode_lines(lines))
+        spells: list[FaultSpell] = []
+        for step in hear_with_progress(recording, site, model):
+            note_faults(spells, step)
+            yield from step.ended
+        failed |= bool(recording.damage)
+        lines = [extras | msgspec.structs.asdict(spell) for spell in spells]
+        faults.write(msgspec.json.Encoder().encode_lines(lines))
+
+    def rows(path: Path) -> Iterator[Row]:
+        extras: Extras = {"file": os.fsencode(path).decode(errors="replace")} if several else {}
+        with noting_failure(), Recording(path, arguments.track or FIRST) as first:
+            if not first.track_name:
+                yield from ((event, extras) for event in events(first, extras))
+                return
+            by_track = {}
+            for track in [first.track] if arguments.track else first.tracks:
+                with noting_failure(), Recording(path, track) as recording:
+                    by_track[track] = list(events(recording, extras | {"track": track}))
+                    log.info("%s: %s", path, recording.account)
+            for track, event in merge_tracks(by_track):
+                yield event, extras | {"track": track}
+
+    @contextmanager
+    def noting_failure() -> Iterator[None]:
+        nonlocal failed
+        try:
+            yield
+        except EarshotError as error:
+            log.error("%s", error)
+            failed = True
 
     with _open_faults(arguments.faults or Path(os.devnull)) as faults:
-        found = rows(faults)
+        found = chain.from_iterable(map(rows, arguments.files))
         first = list(islice(found, 1))
         if first or not failed:  # "No events" must never be said of a file that was not heard
             WRITERS[arguments.style](chain(first, found), sys.stdout)

@@ -31,6 +31,7 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"the order of the channels: {', '.join(LAYOUTS)}; without one there is no bearing",
     )
+    parser.add_argument("--track", type=int, metavar="N", help="only this sound track, from 1")
     parser.add_argument(
         "--model",
         metavar="NAME_OR_FILE",
@@ -55,7 +56,7 @@ def hear_with_progress(recording: Recording, site: Site, model: Recogniser) -> I
     shown = sys.stderr.isatty() and (recording.duration_s or LONG_S) >= LONG_S
     yield from _with_bar(steps, recording) if shown else steps
     for line in recording.notes + recording.damage:
-        log.warning("%s: %s", recording.path, line)
+        log.warning("%s: %s", recording.name, line)
 
 
 def _with_bar(steps: Iterator[Step], recording: Recording) -> Iterator[Step]:

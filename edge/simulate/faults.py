@@ -53,4 +53,4 @@ def shaped(sound: Samples, rate_hz: int, gains_db: dict[int, float]) -> Samples:
     at = np.log(np.maximum(np.fft.rfftfreq(len(sound), 1 / rate_hz), 1))
     curve = 10 ** (np.interp(at, np.log(list(gains_db)), list(gains_db.values())) / 20)
     spectra = np.fft.rfft(sound, axis=0) * curve.astype(np.float32)[:, None]
-    return np.fft.irfft(spectra, len(sound), axis=0)
+    return np.fft.irfft(spectra, len(sound), axis=0).astype(np.float32)

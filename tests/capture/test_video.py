@@ -19,24 +19,28 @@ def tones(seconds, at_s, channels=1):
     return samples
 
 
-def film(path, sound, codec="aac", *, stamp=lambda time_s: time_s, seconds=4, **options):
-    """A black picture, and sound whose frames carry the timestamps that `stamp` gives."""
+def film(path, sound, codec="aac", *, stamp=lambda s: s, seconds=4, before=(), **options):
+    """A black picture, and sound whose frames carry the timestamps that `stamp` gives.
+
+    `before` holds the sound of any tracks that come before it.
+    """
+    sounds = [*before, sound] if sound is not None else []
     with av.open(path, "w", options=options) as file:
         seconds *= path.suffix not in (".m4a", ".aac", ".mp3")
         if seconds:
-            picture = file.add_stream("mpeg4", rate=5, width=16, height=16)
-        if sound is not None:
-            layout = {1: "mono", 4: "quad"}[len(sound)]
-            track = file.add_stream(codec, rate=RATE_HZ, layout=layout)
+            coding = "flv" if path.suffix == ".flv" else "mpeg4"
+            picture = file.add_stream(coding, rate=5, width=16, height=16)
+        layouts = [{1: "mono", 4: "quad"}[len(each)] for each in sounds]
+        layouts = [name.replace("quad", "4.0") if codec == "alac" else name for name in layouts]
+        tracks = [file.add_stream(codec, rate=RATE_HZ, layout=layout) for layout in layouts]
         for index in range(seconds * 5):
             frame = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
             frame.pts = index
             file.mux(picture.encode(frame))
-        if sound is not None:
-            for start in range(0, sound.shape[1], 1024):
-                frame = av.AudioFrame.from_ndarray(
-                    sound[:, start : start + 1024].copy(), "fltp", layout
-                )
+        for samples, track, layout in zip(sounds, tracks, layouts, strict=True):
+            for start in range(0, samples.shape[1], 1024):
+                part = samples[:, start : start + 1024].copy()
+                frame = av.AudioFrame.from_ndarray(part, "fltp", layout)
                 frame.sample_rate, frame.pts = RATE_HZ, round(stamp(start / RATE_HZ) * RATE_HZ)
                 file.mux(track.encode(frame))
             file.mux(track.encode(None))
@@ -101,7 +105,35 @@ def test_jitter_and_a_picture_that_outlasts_the_sound_are_no_damage(tmp_path):
         stamp=lambda s: s + 0.06 * np.sin(9 * s) ** 2,
         seconds=9,
     )
-    assert (play(path)[2].gaps, play(path)[2].damage) == ([], [])
+    recording = play(path)[2]
+    assert (recording.damage, recording.account) == ([], "4.0 s of sound were heard in 9.0 s")
+    assert recording.notes == ["5.0 s of its 9.0 s have no sound, from 4.0 to 9.0 s"]
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("ts", "aac"), ("mpg", "mp2"), ("flv", "aac")])
+def test_sound_that_starts_late_is_found_at_its_time(suffix, codec, tmp_path):
+    path = film(tmp_path / f"a.{suffix}", tones(4, 2), codec, stamp=lambda s: s + 100, seconds=104)
+    _, onset_s, recording = play(path)
+    assert onset_s == pytest.approx(102, abs=0.1)
+    assert "have no sound, from 0.0 to" in recording.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "channels"), [("ogg", "flac", 1), ("caf", "alac", 4), ("wv", "wavpack", 4)]
+)
+def test_what_libsndfile_declines_is_read(suffix, codec, channels, tmp_path):
+    path = film(tmp_path / f"a.{suffix}", tones(4, 2, channels), codec, seconds=0)
+    samples, onset_s, recording = play(path)
+    assert (samples.shape[1], recording.damage) == (channels, [])
+    assert onset_s == pytest.approx(2, abs=0.005)
+
+
+def test_the_track_with_the_sound_is_chosen_and_named(tmp_path):
+    path = film(tmp_path / "a.mkv", tones(4, 2), "pcm_s16le", before=[tones(4, 1) / 100])
+    _, onset_s, recording = play(path)
+    assert (round(onset_s), recording.account[-12:]) == (2, "track 2 of 2")
+    with pytest.raises(EarshotError, match="no track 3"):
+        Recording(path, 3)
 
 
 @pytest.mark.parametrize(

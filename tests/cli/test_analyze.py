@@ -13,6 +13,7 @@ from edge.records import Prediction
 from edge.simulate import sounds
 from edge.simulate.sensor import SimulatedSensor
 from edge.site.sensor import Sensor
+from tests.capture.test_video import film
 
 
 class AllLoudIsGlass:
@@ -120,7 +121,7 @@ def test_a_bad_option_is_one_line(analyze, words, cause):
     assert cause in line
 
 
-@pytest.mark.parametrize("dead", [0, 2])
+@pytest.mark.parametrize("dead", [0, 1])
 def test_a_failed_channel_is_reported_and_costs_the_bearing_but_not_the_event(analyze, dead):
     soundfile.write("dead.wav", scene() * (np.arange(4) != dead), 48_000)
     _, events, (line,) = analyze("dead.wav", "--layout", "ambix")
@@ -158,7 +159,7 @@ def test_a_terminal_gets_a_progress_bar(analyze, monkeypatch):
 
 def test_each_spell_of_fault_is_written_with_its_start_end_and_reason(analyze, tmp_path):
     sound = scene()
-    soundfile.write("cut.wav", np.concatenate([sound, 0 * sound, sound, 0 * sound]), 48_000)
+    soundfile.write("cut.wav", np.concatenate([sound, 0 * sound, sound[::-1], 0 * sound]), 48_000)
     assert analyze("cut.wav", "--layout", "ambix", "--faults", "faults")[0] == 0
     first, last = map(json.loads, (tmp_path / "faults").read_text().splitlines())
     assert 8 < first["start_s"] <= 12 < 16 < first["end_s"] <= 20
@@ -171,3 +172,41 @@ def test_faults_are_never_written_over_a_recording(analyze):
     status, _, complaints = analyze("--faults", "good.wav", "good.wav")
     assert (status, soundfile.info("good.wav").duration) == (1, 8)
     assert "holds something else" in complaints[0]
+
+
+def test_every_track_is_heard_and_a_sound_on_two_is_told_once(analyze, tmp_path):
+    both = scene()[::3, :1].T
+    first = np.concatenate([both[:, :64_000], both[:, 64_000:80_000], both[:, :16_000]], axis=1)
+    film(tmp_path / "two.mkv", both, "pcm_s16le", seconds=8, before=[first])
+    status, events, complaints = analyze("two.mkv")
+    assert (status, column(events, "id"), column(events, "track")) == (0, [1, 2], [1, 2])
+    assert complaints[-1] == "two.mkv: 8.0 s of sound were heard in 8.0 s, on track 2 of 2"
+    assert column(analyze("two.mkv", "--track", "2")[1], "track") == [2, 2]
+
+
+@pytest.mark.parametrize(("layout", "channels"), [("ambix", 9), ("ambix", 16), ("fuma", 9)])
+def test_the_first_order_of_higher_ambisonics_is_used(analyze, layout, channels):
+    soundfile.write("a.wav", np.pad(scene(layout=layout), [(0, 0), (0, channels - 4)]), 48_000)
+    status, events, complaints = analyze("a.wav", "--layout", layout)
+    assert (status, complaints) == (0, [])
+    assert column(events, "azimuth_deg") == pytest.approx([60, 60], abs=1)
+
+
+def test_a_file_with_no_height_gives_an_azimuth_and_no_fault(analyze, tmp_path):
+    soundfile.write("a.wav", scene() * [1, 1, 0, 1], 48_000)
+    _, events, (note,) = analyze("a.wav", "--layout", "ambix", "--faults", "faults")
+    assert column(events, "azimuth_deg") == pytest.approx([60, 60], abs=1)
+    assert (column(events, "elevation_deg"), "no height" in note) == ([None, None], True)
+    assert (tmp_path / "faults").read_text() == ""
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("words", [[], ["--layout", "ambix"]])
+def test_a_header_that_declares_fuma_is_believed(analyze, tmp_path, channels, words):
+    soundfile.write("a.amb", scene(layout="fuma")[:, :channels], 48_000, format="WAVEX")
+    pcm, b_format = "00001000800000aa00389b71", "2107d3118644c8c1ca000000"  # the GUIDs' ends
+    data = (tmp_path / "a.amb").read_bytes()
+    (tmp_path / "a.amb").write_bytes(data.replace(*map(bytes.fromhex, (pcm, b_format)), 1))
+    _, events, notes = analyze("a.amb", *words)
+    assert column(events, "azimuth_deg") == pytest.approx([60, 60], abs=1)
+    assert any("as its header says, not ambix" in note for note in notes) == bool(words)
