@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 TEST_PACKAGES := gcc python3-dev libasound2-dev libasound2-plugins alsa-utils pulseaudio pulseaudio-utils \
-	mosquitto openssh-client openssh-server chromium systemd
+	mosquitto prometheus openssh-client openssh-server chromium systemd
 
 SLOW_TEST_PACKAGES := mmdebstrap apt-utils qemu-user-static qemu-system-arm fdisk mtools cpio kmod
 

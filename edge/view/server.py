@@ -1,4 +1,4 @@
-"""The live view's web server: one page and one status, both read-only."""
+"""The live view's web server: a page, its status and metrics, all read-only."""
 
 import base64
 import hmac
@@ -20,6 +20,7 @@ from edge.listen.status import Status
 from edge.site import Site
 from edge.site.secret import read_secret
 from edge.view.live import snapshot
+from edge.view.metrics import metrics
 from edge.view.pages import render
 
 SHORTEST_PASSWORD = 12  # nothing slows guessing, so the length must
@@ -84,6 +85,11 @@ class _Server(socketserver.ThreadingTCPServer):
                 self._expires_s = time.monotonic() + REUSE_S
             return self._news
 
+    def metrics(self) -> bytes:
+        with suppress(EarshotError):
+            return metrics(self._read_status())
+        return metrics(None)
+
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
@@ -105,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(HTTPStatus.OK, "text/html", self.server.page)
         elif path == "/status":
             self._answer(HTTPStatus.OK, "application/json", self.server.news())
+        elif path == "/metrics":
+            self._answer(HTTPStatus.OK, "text/plain; version=0.0.4", self.server.metrics())
         else:
             self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"Not found.")
 

@@ -30,11 +30,11 @@ PITCHES_HZ = {"gunshot": 400, "scream": 1000, "shout": 1600, "glass": 3500, "spe
 MONDAY_NOON = datetime(2027, 1, 4, 12, tzinfo=timezone.utc)
 
 
-def wait_for(condition, timeout_s=60):
+def wait_for(condition, timeout_s=60, pause_s=0.01):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline_s, "timed out"
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return result
 
 

@@ -48,7 +48,7 @@ def build_kit(target: Target, kit: Path, cache: Path, mirrors: list[str]) -> Non
         draft = scratch / "kit"
         print("Building the earshot wheel")
         wheel = _own_wheel(scratch / "source", draft / "wheels")
-        pins = _pins(target, f"earshot[box] @ {wheel.as_uri()}\npip")
+        pins = _pins(target, f"earshot[box,notify] @ {wheel.as_uri()}\npip")
         print(f"Fetching {len(pins)} wheels")
         unbuilt = [pin for pin in pins if pin.split("==")[0] in BUILT]
         _fetch_wheels(target, [pin for pin in pins if pin not in unbuilt], draft / "wheels")
