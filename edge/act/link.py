@@ -55,7 +55,7 @@ class Link:
                 if not isinstance(_root(error), ConnectionError | ssl.SSLEOFError):
                     raise
             return self._exchange(method, url, options)  # it may have dropped an idle link
-        except (OSError, urllib3.exceptions.HTTPError, ValueError) as error:
+        except Exception as error:  # even a malformed challenge, as a KeyError
             address = urlsplit(url).netloc.rpartition("@")[2]
             raise EarshotError(self._explain(_root(error), address)) from None
 

@@ -141,7 +141,8 @@ class Centre(Output):
         if cause and restore not in standing:
             standing[restore] = {BOX_ZONE}
             self._add(code, BOX_ZONE, cause)
-        elif not cause and standing.pop(restore, None):
+        elif not cause and restore in standing:
+            del standing[restore]
             self._add(restore, BOX_ZONE)
 
     def _add(
@@ -160,12 +161,14 @@ class Centre(Output):
         def due() -> Signal | None:
             return self._outbox.first() if all(p in self._problems for p in ahead) else None
 
-        pause_s, retry_s, failed = 0.0, RETRY_S, None
+        def has_news() -> bool:  # the signal that has just failed waits out the pause
+            return self._closed or due() not in (None, failed)
+
+        failed: Signal | None = None
+        pause_s, retry_s = 0.0, RETRY_S
         while True:
-            with turn:  # only the signal that has just failed waits out the pause
-                turn.wait_for(
-                    lambda last=failed: self._closed or due() not in (None, last), pause_s
-                )
+            with turn:
+                turn.wait_for(has_news, pause_s)
                 if self._closed:
                     return
                 signal = due()
@@ -185,7 +188,7 @@ class Centre(Output):
             else:
                 path.poll()
             self._tell(signal, f"{{}} acknowledged by {path.address}")
-        except (EarshotError, ValueError) as error:
+        except Exception as error:  # whatever a receiver says, this thread must try again
             self.failed += 1
             # A signal that even the last receiver cannot take must not block those behind it.
             if not (signal and isinstance(error, NotUnderstood) and path is self._paths[-1]):

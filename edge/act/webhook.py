@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 
 from edge.act.link import Link
@@ -39,8 +40,8 @@ class WebhookOutput(Output):
         self._worker: Worker[tuple[Event, float]] = Worker(name, self._work)
 
     def check(self) -> str:
-        fields = {"start_s": 0, "decided_s": 0, "score": 0, "time": datetime.now(timezone.utc)}
-        event = Event(id=0, name="check", label="other", alarm=False, test=True, **fields)
+        event = Event(id=0, start_s=0, decided_s=0, label="other", score=0, alarm=False, test=True)
+        event = replace(event, name="check", time=datetime.now(timezone.utc))
         return f"a test event was {self._send(event)}"
 
     def start(self) -> None:

@@ -17,6 +17,7 @@ from edge.update.store import ModelStore
 SETTLE_S = 6.0  # for the camera to arrive, and its picture to be sent
 LONGEST_S = 30.0
 CONTACT_S = 5.0
+ANSWERING = ("mqtt", "receiver", "webhook", "notify")  # with cameras, these say what they did
 UNDONE = ("not ", "waiting", "dropped", "left to", "held on")  # how such outcomes begin
 
 
@@ -46,15 +47,11 @@ def run(arguments: argparse.Namespace) -> None:
     before, shot = client.status(), client.drill(shot)
     print(f"{summary_of(shot)}, scored {shot.score:.2f} by {shot.model}")
     print(f"  contacts: {'ALARM signals' if arguments.live_contacts else 'left alone'}")
-    if failing := _watch(client, shot.id, _expected(before), before):
+    expected = {output.name for output in before.outputs if output.name.startswith(ANSWERING)}
+    expected |= {camera.name for camera in site.cameras if camera.floor == (shot.floor or "")}
+    if failing := _watch(client, shot.id, expected, before):
         raise EarshotError(f"the drill did not pass on {', '.join(failing)}; run `earshot check`")
     print("Every output took the drill. Ask whoever should have had it.")
-
-
-def _expected(status: Status) -> set[str]:
-    kinds = ("mqtt", "receiver", "webhook", "notify")
-    names = {output.name for output in status.outputs if output.name.startswith(kinds)}
-    return names | {camera.name for camera in status.cameras}
 
 
 def _watch(client: Client, event_id: int, expected: set[str], before: Status) -> list[str]:

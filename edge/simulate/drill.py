@@ -50,7 +50,8 @@ def _record(sensor: Sensor, room: Room, spot_m: Spot | None) -> Samples:
     low_m, size_m = np.zeros(3), np.array(Hall().size_m)
     sensor_m = size_m * (0.5, 0.1, 0.8)
     if sensor.position_m and room.shape is not None:
-        low_m[:2], high_m = room.shape.bounds[:2], (*room.shape.bounds[2:], room.ceiling_m)
+        low_m[:2] = room.shape.bounds[:2]
+        high_m = np.array([*room.shape.bounds[2:], room.ceiling_m])
         size_m, sensor_m = high_m - low_m, sensor.position_m - low_m
     elif sensor.position_m:
         sensor_m[2], size_m[2] = sensor.position_m[2], sensor.position_m[2] + 0.5

@@ -13,8 +13,8 @@ from edge.act.state import State
 from edge.act.webhook import WebhookOutput
 from edge.errors import EarshotError
 from edge.site import parse_site
-from tests.act.camera.test_session import certificate
 from tests.rigs.broker import free_port
+from tests.rigs.camera import certificate
 from tests.rigs.camera_hall import wait_until
 from tests.rigs.receivers import alarm, web_server
 

@@ -28,6 +28,10 @@ position_m = [4.0, 0.5, 3.0]
 [[webhook]]
 url = "http://127.0.0.1:{web.port}/hook"
 
+[journal]
+path = "events.db"
+keep_pictures = true
+
 [notify]
 urls_file = "phones.secret"
 """
@@ -67,6 +71,7 @@ def test_a_drill_and_then_a_shot_reach_everyone_and_only_the_shot_is_an_alarm(
     assert marks == [(True, False, "Door"), (False, False, None)]
     assert [mail["Subject"][:5] for mail in site.mails] == ["DRILL", "DRILL", "ALARM", "ALARM"]
     assert next(site.mails[3].iter_attachments()).get_content().startswith(JPEG)
+    wait_until(lambda: len(list(box.site_file.parent.rglob("*.jpg"))) == 2)
 
     site.web.statuses.append(404)
     assert main(["drill", "--config", str(box.site_file)]) == 1

@@ -5,6 +5,8 @@ Install it with `pip install --no-deps ipycam==1.3.0 opencv-python-headless`.
 
 import contextlib
 import http.server
+import ssl
+import subprocess
 import threading
 import time
 import types
@@ -23,6 +25,21 @@ def serving(handler, tls=None, port=0):
             yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+def certificate(path):
+    """Self-signed, with its key beside it. Returns what a server needs to present it."""
+    key = path.with_suffix(".key")
+    command = (
+        "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=camera "
+        "-addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(
+        [*command.split(), "-keyout", key, "-out", path], check=True, capture_output=True
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, key)
+    return context
 
 
 @contextlib.contextmanager

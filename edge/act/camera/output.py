@@ -58,7 +58,8 @@ class CameraOutput(Output):
         self._walk_test = any(mode.name == "walk test" for mode in state.modes)
 
     def wants(self, event: Event, state: State) -> bool:
-        return self._walk_test or event.alarm or event.label in state.notify_labels
+        on_floor = (event.floor or "") == self._site.cameras[self._index].floor
+        return on_floor and (self._walk_test or event.alarm or event.label in state.notify_labels)
 
     def publish(self, event: Event) -> None:
         if self._walk_test:  # a clap taken for a shot must not hold the camera

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from edge.act import link
 from edge.act.camera import output
 from edge.act.camera.output import CameraOutput
+from edge.act.state import State
 from edge.site import load_site
 from tests.rigs.camera import independent_camera
 from tests.rigs.camera_hall import (
@@ -137,3 +138,9 @@ def test_any_onvif_server_turns_and_reads_back(tmp_path):
                 )
             )
         assert (out.status().activity, out.status().problem) == ("holding", None)
+
+
+def test_a_sound_on_another_floor_is_not_for_it(tmp_path):
+    out = CameraOutput(hall(), 0, tmp_path, print)
+    assert out.wants(sound("gunshot", LEFT), State())
+    assert not out.wants(sound("gunshot", LEFT, floor="Cellar"), State())

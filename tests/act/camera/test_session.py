@@ -1,11 +1,10 @@
 """Logins, clocks, addresses and certificates."""
 
 import os
-import ssl
-import subprocess
 
 import pytest
 
+from tests.rigs.camera import certificate
 from tests.rigs.camera_hall import LEFT, RIGHT, Bench, hall_with
 from tests.rigs.quirky_camera import PASSWORD
 
@@ -106,21 +105,6 @@ def test_a_redirect_is_not_followed(bench_with, camera_with):
     moved = f"HTTP/1.1 307 Moved\r\nLocation: http://127.0.0.1:{other.port}/\r\n\r\n"
     assert "HTTP 307" in bench_with(garbage=moved.encode()).status.problem
     assert other.links == 0
-
-
-def certificate(path):
-    """Self-signed, with its key beside it. Returns what a server needs to present it."""
-    key = path.with_suffix(".key")
-    command = (
-        "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=camera "
-        "-addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run(
-        [*command.split(), "-keyout", key, "-out", path], check=True, capture_output=True
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path, key)
-    return context
 
 
 def test_https_is_verified_against_the_systems_authorities(bench_with, tmp_path, monkeypatch):
