@@ -18,8 +18,10 @@ LOWEST_OVERLOAD = 0.1  # of full scale
 QUIET_S = 0.008  # before the blast, for the noise
 FOOT_S, SEARCH_S = 0.0003, 0.0025  # before and after the first clipped sample
 OVER_NOISE = 10
+LEAST_NOISE = 0.004  # anything fainter may be a filter's ringing ahead of an echo
 LEAST_DEG = 2.5
 LATE_DEG, LATE_S = 5.0, 0.0015  # the doubt of a full-scale sample grows as the echoes gather
+ELEVATION_SHARE = 0.6  # of a rough bearing's radius
 BENT_DEG = 35.0  # the least radius of a bearing drawn only from clipped cells
 
 
@@ -51,32 +53,57 @@ def allow_for_clipping(
 
     `signals` are the pressure, x, y and z around the blast, and `clipped` their frames' shares.
     """
-    if rough.error_deg > LEAST_DEG:
-        direction, error_deg = _from_spared_samples(signals, clipped, rate_hz)
-        if error_deg < rough.error_deg:
-            return rough._replace(direction=direction, error_deg=error_deg)
-    # One clipped channel in four may hide that all the capsules behind it were overloaded.
-    return rough._replace(error_deg=max(rough.error_deg, BENT_DEG * min(4 * bent, 1)))
-
-
-def _from_spared_samples(signals: Samples, clipped: Samples, rate_hz: int) -> tuple[Vector, float]:
     first = int((clipped > 0).argmax())
     start, stop = max(first - round(FOOT_S * rate_hz), 0), first + round(SEARCH_S * rate_hz)
     before = signals[max(start - round(QUIET_S * rate_hz), 0) : start, 0]
-    noise = before.std() + 1e-6 if len(before) else math.inf
-    audible = np.abs(signals[start:stop]).max(axis=1) > OVER_NOISE * noise
-    spared = start + np.flatnonzero(audible & (clipped[start:stop] == 0))
-    if not len(spared):
-        return np.zeros(3), math.inf
+    # One clipped channel in four may hide that all the capsules behind it were overloaded.
+    widened = rough._replace(error_deg=max(rough.error_deg, BENT_DEG * min(4 * bent, 1)))
+    if rough.error_deg < LEAST_DEG or not len(before):
+        return widened
+    samples, noise = signals[start:stop].astype(float), max(before.std(), LEAST_NOISE)
+    late_s = (np.arange(len(samples)) + start - first) / rate_hz
+    spared = (clipped[start:stop] == 0) & (np.abs(samples).max(axis=1) > OVER_NOISE * noise)
+    best = rough
 
-    # Fit a plane wave to the first spared sample, to the first two, and so on.
-    samples, counts = signals[spared].astype(float), np.arange(1, len(spared) + 1)
+    # The ceiling's and the floor's echoes leave the azimuth alone, as do a clipped pressure and z.
+    # But a foot may come from a filter that smeared the clipping, which this fit cannot show.
+    speeds = np.hypot(samples[:, 1], samples[:, 2])
+    level = (speeds < FLAT_TOP) & (speeds > OVER_NOISE * noise) & (clipped[start:stop] <= 0.5)
+    if level.sum() > 1 and not spared[late_s < 0].any():
+        axis, doubt_deg = _level_axis(samples[level, 1:3], late_s[level], noise)
+        if doubt_deg < rough.error_deg:
+            upward, side = rough.direction[2], samples[:, 0] @ samples[:, 1:3] @ axis
+            direction = np.append(math.copysign(math.sqrt(1 - upward**2), side) * axis, upward)
+            error_deg = math.hypot(doubt_deg, ELEVATION_SHARE * rough.error_deg)
+            best = rough._replace(direction=direction, error_deg=error_deg)
+    if spared.any():
+        direction, error_deg = _plane_wave(samples[spared], late_s[spared], noise)
+        if error_deg < best.error_deg:
+            best = rough._replace(direction=direction, error_deg=error_deg)
+    return widened if best is rough else best
+
+
+def _plane_wave(samples: Vector, late_s: Vector, noise: float) -> tuple[Vector, float]:
+    """The best of the fits to the first sample, to the first two, and so on."""
     intensities = np.cumsum(samples[:, :1] * samples[:, 1:], axis=0)
     powers = np.linalg.norm(intensities, axis=1) + 1e-30
-    misfits = np.sqrt(np.abs(np.cumsum(np.vecdot(samples, samples)) - 2 * powers))
-    # One or two samples may fit by chance, so their misfit counts for more.
-    doubts_deg = np.degrees(misfits * (1 + 3 / counts) + 2 * noise)
-    doubts_deg += LATE_DEG * (np.maximum(spared - first, 0) / rate_hz / LATE_S) ** 3 * counts**0.5
-    doubts_deg = LEAST_DEG + doubts_deg / np.sqrt(powers)
+    misfits = np.cumsum(np.vecdot(samples, samples)) - 2 * powers
+    doubts_deg = _doubts_deg(powers, misfits, late_s, noise)
     best = doubts_deg.argmin()
     return intensities[best] / powers[best], float(doubts_deg[best])
+
+
+def _level_axis(velocities: Vector, late_s: Vector, noise: float) -> tuple[Vector, float]:
+    """Likewise, of a line through x and y. It takes two samples to test one."""
+    powers, axes = np.linalg.eigh(np.cumsum(velocities[:, None] * velocities[..., None], axis=0))
+    doubts_deg = _doubts_deg(powers[:, 1], powers[:, 0], late_s, noise)
+    best = 1 + doubts_deg[1:].argmin()
+    return axes[best, :, 1], float(doubts_deg[best])
+
+
+def _doubts_deg(powers: Vector, misfits: Vector, late_s: Vector, noise: float) -> Vector:
+    counts = np.arange(1, len(powers) + 1)
+    # One or two samples may fit by chance, so their misfit counts for more.
+    doubts_deg = np.degrees(np.sqrt(np.abs(misfits)) * (1 + 3 / counts) + 2 * noise)
+    doubts_deg += LATE_DEG * (np.maximum(late_s, 0) / LATE_S) ** 3 * np.sqrt(counts)
+    return LEAST_DEG + doubts_deg / np.sqrt(powers)

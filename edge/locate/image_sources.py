@@ -52,7 +52,7 @@ class ImageSources:
         """The unit vector; for a flat array, on the side where people are."""
         if self.normal is not None:
             centre = centre - (centre @ self._up) * self._up
-            centre = centre + math.sqrt(max(1 - centre @ centre, 0)) * self._up
+            centre = centre + math.sqrt(max(1 - float(centre @ centre), 0)) * self._up
         return _unit(centre)
 
     def guess(self, centre: Vector) -> Guess:

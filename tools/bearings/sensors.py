@@ -78,7 +78,9 @@ def answers(
     for dry, source_m in sounds:
         mismatch_db = rng.normal(0, MISMATCH_DB if hardware.preset else 0, channels)
         onset_s = pipeline.elapsed_s + ONSET_S
-        updates = hear(simulated.render(dry, source_m) * 10 ** (mismatch_db / 20))
+        updates = hear(
+            simulated.render(dry, source_m) * (10 ** (mismatch_db / 20)).astype(np.float32)
+        )
         events = {
             event.id: event for event in updates if event.start_s > onset_s - ONSET_S
         }.values()
