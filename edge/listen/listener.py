@@ -80,7 +80,10 @@ class Listener:
             self._recalled = True
             for event in self._alarms.recall(self.source.elapsed_s, counting=True):
                 self.source.confirmation.confirms(event)
-        events = list(map(self._screen, self.source.read()))
+        heard = self.source.read()
+        events = list(map(self._screen, heard))
+        if any(old.alarm and not new.alarm for old, new in zip(heard, events, strict=True)):
+            self.source.confirmation.forget()  # which has already remembered the screened alarm
         self.reads += 1
         self.act(events)
         return bool(events) or self.reads == 1

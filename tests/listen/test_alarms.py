@@ -126,6 +126,12 @@ def test_an_event_that_its_source_marks_as_a_test_moves_no_contact(tmp_path):
     assert (box.status().contacts["alarm"], box.status().alarm) == (False, None)
 
 
+def test_a_screened_sound_confirms_nothing_later(tmp_path):
+    box = Box(tmp_path, screen=lambda event: replace(event, alarm=event.label == "gunshot"))
+    box.hear("scream")
+    assert not box.hear()
+
+
 def test_a_confirmed_alarm_stands_through_a_restart_until_it_is_acknowledged(shot, tmp_path):
     shot.hear()
     box = Box(tmp_path, shot, after_s=60)
