@@ -14,10 +14,10 @@ from edge.site.room import Room
 from edge.site.section import Point
 
 MOUNTING_DEG = 1.0  # a calibrated sensor's own crookedness, which no event's radius includes
-VAGUE_DEG = 30.0  # a bearing this doubtful crosses anything
+VAGUE_DEG = 40.0  # a bearing this doubtful crosses anything
 MOST_MISS = 4.0  # standard deviations by which a bearing may miss the crossing
 MOST_RAYS = 5  # the sharpest; every subset of them may be tried
-HEIGHT_SIGMA_M = 0.8  # about `source_height_m`: it decides only where the rays are nearly parallel
+HEIGHT_SIGMA_M = 3.0  # about `source_height_m`: it decides only where the rays are nearly parallel
 OUTSIDE_M = 0.5
 FLOOR_ROW = np.array([0.0, 0.0, 1.0])
 

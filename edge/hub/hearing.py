@@ -15,7 +15,7 @@ from edge.site import Site
 from edge.site.room import Box, Room
 from edge.site.sensor import Sensor
 
-WIDEST_CROSSING_M = 6.0  # with a larger radius, a crossing is no position
+WIDEST_CROSSING_M = 10.0  # with a larger radius, a crossing is no position
 
 
 @dataclass(eq=False)

@@ -125,7 +125,11 @@ def measure(count: int, bursts: int, folder: Path) -> None:
     pins = (line.split() for line in (folder / "pins.log").read_text().splitlines())
     rises_s = [float(at) for pin, level, at in pins if (int(pin), level) == (PINS["alarm"], "1")]
     printed_s = sorted({event["id"]: at_s for at_s, event in reversed(lines)}.values())
-    _print_delays("a burst's first word to the ALARM pin", [s[0] for s in firsts_s], rises_s)
+    # A burst that finds the contact still signalling for the one before cannot be timed.
+    starts_s = [shots_s[0] for shots_s in firsts_s]
+    timed = {max(start_s for start_s in starts_s if start_s < at_s): at_s for at_s in rises_s[::-1]}
+    what = f"a burst's first word to the ALARM pin ({len(timed)} of {bursts} timed)"
+    _print_delays(what, [*timed], [*timed.values()])
     _print_delays("each shot's first word to its printing", np.ravel(firsts_s).tolist(), printed_s)
     quarters = ", ".join(f"{memory_mib[(bursts - 1) * n // 4]:.1f}" for n in range(5))
     print(f"  resident at the start and after each quarter: {quarters} MiB")
