@@ -12,7 +12,7 @@ from tools.training import scoring
 from tools.training.acoustics import measured_rooms
 from tools.training.corpus import read_corpus
 from tools.training.scenes import Setting
-from tools.training.trials import Watched, as_recorded, everyday, in_rooms, programme
+from tools.training.trials import Recorder, as_recorded, everyday, in_rooms, programme
 
 SETTINGS = ("calibrated", "uncalibrated", "clips")
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         setting = Setting(name == "calibrated", arguments.calibration_error_db, measured=measured)
 
         def trials(*, patient: bool, name: str = name, setting: Setting = setting) -> list:
-            watched = Watched(model, patient=patient)
+            watched = Recorder(model, patient=patient)
             if name == "clips":
                 return [as_recorded(watched, clip) for clip in notable + everyday(clips)]
             return list(in_rooms(watched, sounds, clips, setting, arguments.seed))
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"# {model.name}, {name}\n\n{scoring.report(trials(patient=False))}", flush=True)
         if arguments.output:
             arguments.output.mkdir(parents=True, exist_ok=True)
-            # Curves need every look's score, and a model that is sure stops looking.
+            # Curves need every window, and a model that is sure stops early.
             scoring.draw_curves(trials(patient=True), arguments.output / f"{name}.png")
 
 

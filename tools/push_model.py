@@ -8,9 +8,9 @@ if not __package__:  # run as a script, it has tools/ on its path in place of th
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from edge.cli import run_politely
-from edge.cli.model import add_consent_arguments
+from edge.cli.model import add_consent_arguments, consent_of
 from edge.errors import EarshotError
-from edge.update.push import Consent, read_limited, write_stick
+from edge.update.push import read_limited, write_stick
 from edge.update.signatures import signing_key
 from tools.appliance.fleet import Fleet
 from tools.command import at_least
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     with Path(arguments.words[0]).open("rb") as file:
         signed = read_limited(file)
     signing_key(signed)  # no box would take it otherwise
-    consent = Consent(arguments.allow_older, arguments.replace_adapted)
+    consent = consent_of(arguments)
     if arguments.stick:
         write_stick(arguments.stick, signed, consent)
         print(f"{arguments.stick} is ready; eject it, and plug it into each box for a minute")

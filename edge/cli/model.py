@@ -1,21 +1,25 @@
-"""`earshot model`: keys and signatures on a workstation; installs and rollbacks on a box."""
+"""`earshot model`: adapting and signing on a workstation; installs and rollbacks on a box."""
 
 import getpass
+import math
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
+from edge.adaptation import adapt, suspects_in
 from edge.cli.site_option import add_site_option
 from edge.durable import write_whole
 from edge.errors import EarshotError
+from edge.journal.adaptation import Excerpt, harmless_audio
 from edge.listen.client import Client, NotRunning
-from edge.recognise.model import load_model
-from edge.site import load_site
+from edge.recognise.bundle import DEFAULT, THREAT_EXAMPLES, read_bundle, write_bundle
+from edge.recognise.model import Model, load_model
+from edge.site import Site, load_site
 from edge.update.push import Consent, read_limited
 from edge.update.receive import install, install_from_stick, models_of, roll_back
 from edge.update.signatures import fingerprint, make_key, read_private_key, sign
-from edge.update.store import ModelStore, site_model
+from edge.update.store import ModelStore, site_model, site_model_file
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,6 +41,17 @@ def configure(parser: ArgumentParser) -> None:
     add("rollback", _roll_back, "go back to the model before this one")
     stick = add("from-stick", _from_stick, "install what push_model.py put on a USB stick")
     stick.add_argument("folder", type=Path, help="where the stick is mounted")
+    adapt = add("adapt", _adapt, "make a model that ignores this site's false alarms")
+    adapt.add_argument("-o", "--output", type=Path, required=True, help="the new model's file")
+    adapt.add_argument(
+        "--harmless",
+        nargs="+",
+        type=Path,
+        metavar="FILE_OR_FOLDER",
+        help="recordings with no threat in them (default: those in the journal)",
+    )
+    adapt.add_argument("--model", metavar="NAME_OR_FILE", help="the parent (default: the site's)")
+    adapt.add_argument("--key", type=Path, help="sign it too")
     keygen = add("keygen", _keygen, "make a key to sign models with", on_box=False)
     keygen.add_argument("key", type=Path, help="the private key's file; KEY.pub goes to the boxes")
     keygen.add_argument("--name", help="the signer, as journals name it (default: the file's name)")
@@ -50,6 +65,11 @@ def add_consent_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--replace-adapted", action="store_true", help="replace a model adapted to the site"
     )
+    parser.add_argument("--other-site", action="store_true", help="take another site's model")
+
+
+def consent_of(arguments: Namespace) -> Consent:
+    return Consent(arguments.allow_older, arguments.replace_adapted, arguments.other_site)
 
 
 def run(arguments: Namespace) -> None:
@@ -62,15 +82,16 @@ def _show(arguments: Namespace) -> None:
     for rank, (entry, model) in enumerate(working):
         origin = f"signed by {entry.signer}" if entry else "shipped"
         adapted = f", adapted to {model.manifest.adapted_to}" if model.manifest.adapted_to else ""
+        adapted += f" from {model.manifest.parent}" if model.manifest.parent else ""
         print(f"{'fallback' if rank else 'active':8}  {model.name}{adapted}, {origin}")
 
 
 def _install(arguments: Namespace) -> None:
-    models = models_of(load_site(arguments.config))
+    site = load_site(arguments.config)
     piped = arguments.bundle == "-"
     with nullcontext(sys.stdin.buffer) if piped else Path(arguments.bundle).open("rb") as stream:
         signed = read_limited(stream)
-    name = install(models, signed, Consent(arguments.allow_older, arguments.replace_adapted))
+    name = install(site, signed, consent_of(arguments))
     print(f"installed {name}; {_swap(arguments.config, name)}")
 
 
@@ -95,6 +116,33 @@ def _swap(site_file: Path, name: str) -> str:
     if in_use != name:
         raise EarshotError(f"{name} is stored, but the listener goes on with {in_use}")
     return "the listener is using it"
+
+
+def _adapt(arguments: Namespace) -> None:
+    site = load_site(arguments.config)
+    parent = read_bundle(arguments.model or site_model_file(site), extras=True)
+    model = Model(parent)
+    if THREAT_EXAMPLES not in parent.extras:
+        raise EarshotError(f"{model.name} cannot be adapted; give `--model {DEFAULT}`")
+    if not (suspects := suspects_in(_harmless(arguments.harmless, site), site, model)):
+        raise EarshotError("nothing in the harmless recordings comes near an alarm")
+    child = Model(adapt(parent, suspects, site.name))
+    write_bundle(arguments.output, child.bundle)
+    before, after = (sum(m.classify(s).sure_threat for s in suspects) for m in (model, child))
+    print(f"Wrote {arguments.output}: {child.name}, adapted from {model.name}.")
+    print(f"Decision windows in the harmless recordings that would alarm: {before} -> {after}.")
+    if arguments.key:
+        _sign(Namespace(bundle=arguments.output, key=arguments.key))
+
+
+def _harmless(paths: list[Path] | None, site: Site) -> list[Excerpt]:
+    if paths:
+        files = [f for p in paths for f in (sorted(p.rglob("[!.]*")) if p.is_dir() else [p])]
+        return [Excerpt(path, 0, math.inf) for path in files if not path.is_dir()]
+    audio = harmless_audio(site)
+    if audio.unmarked:
+        print(f"Left out until `earshot mark` is run on them: {' '.join(audio.unmarked)}")
+    return audio.false_alarms + audio.ordinary
 
 
 def _keygen(arguments: Namespace) -> None:

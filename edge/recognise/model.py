@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +12,23 @@ from ai_edge_litert.interpreter import Interpreter
 from msgspec.structs import replace
 
 from edge.errors import EarshotError
-from edge.recognise.bundle import DEFAULT, SHIPPED_BEARINGS, Bundle, Curve, Manifest, read_bundle
+from edge.recognise.bundle import (
+    DEFAULT,
+    DEFAULT_THRESHOLD,
+    SHIPPED_BEARINGS,
+    Bundle,
+    Curve,
+    Manifest,
+    read_bundle,
+)
 from edge.records import ANALYSIS_RATE_HZ, NOTABLE, THREATS, Label, Prediction, Samples, Sound
 
 ANSWER_TOLERANCE = 0.2  # logits; each CPU's 8-bit kernels round in their own way
+ADAPTED_GAIN = 0.1  # log-odds for an adapted threat, to make up for those that its units catch
 
 
 class Network:
-    """The weights in LiteRT, which takes about as long to change its input's shape as to run."""
+    """Weights in LiteRT, with one input and one output."""
 
     def __init__(self, weights: bytes) -> None:
         self._interpreter = Interpreter(model_content=weights, num_threads=1)
@@ -32,7 +40,7 @@ class Network:
             self._interpreter.allocate_tensors()
 
     def logits(self, features: Samples) -> Samples:
-        if features.shape != self._shape:  # a longer look has more frames
+        if features.shape != self._shape:  # a longer window has more frames
             self._interpreter.resize_tensor_input(self._input, (1, *features.shape))
             self._interpreter.allocate_tensors()
             self._shape = features.shape
@@ -42,35 +50,46 @@ class Network:
 
 
 class Model:
-    """Judges sounds. One thread at a time may use it."""
+    """Classifies sounds. One thread at a time may use it."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.manifest = manifest = bundle.manifest
         self.name = f"{manifest.name} {manifest.version}"
         self.windows_s, self.bearings = manifest.windows_s, bundle.bearings
-        # Most looks are first looks, so those have a copy whose shape seldom changes.
-        self._first, self._later = Network(bundle.weights), Network(bundle.weights)
+        self._network = Network(bundle.weights)
+
+    def outputs(self, sound: Sound) -> Samples:
+        """The logits and then any embedding, none of which depends on the level."""
+        return self._network.logits(self.manifest.frontend.features(sound))
 
     def logits(self, sound: Sound) -> Samples:
-        """The network's answer, which owes nothing to the level."""
-        network = self._first if _heard_s(sound) <= min(self.windows_s) else self._later
-        return network.logits(self.manifest.frontend.features(sound))
+        return adapted_logits(self.manifest, self.outputs(sound))
 
     def classify(self, sound: Sound) -> Prediction:
-        manifest = self.manifest
-        logits = (self.logits(sound) + level_evidence(manifest, sound)).tolist()
-        top = max(logits)
-        odds = [math.exp(logit - top) for logit in logits]
-        total = sum(odds)
-        scores = {label: each / total for label, each in zip(manifest.labels, odds, strict=True)}
-        label = max(scores, key=scores.__getitem__)
-        # Shouts and glass turn a camera, so a doubtful one takes the likeliest everyday name.
-        if label in NOTABLE - THREATS:
-            notable = sum(score for name, score in scores.items() if name in NOTABLE)
-            if notable < threshold(manifest, label, sound):
-                label = max(scores, key=lambda name: (name not in NOTABLE, scores[name]))
-        return Prediction(label, scores, threshold(manifest, label, sound))
+        return predict(self.manifest, self.logits(sound), sound)
+
+
+def adapted_logits(manifest: Manifest, outputs: np.ndarray) -> Samples:
+    """An adapted model's units lower a threat in sounds like its site's false alarms."""
+    logits, embedding = np.split(outputs.copy(), [len(manifest.labels)])
+    for label, units in manifest.units.items():
+        lowered = np.maximum(np.array(units) @ np.append(embedding, 1), 0).sum()
+        logits[manifest.labels.index(label)] += ADAPTED_GAIN - lowered
+    return logits
+
+
+def predict(manifest: Manifest, logits: Samples, sound: Sound) -> Prediction:
+    with_level = logits + level_evidence(manifest, sound)
+    odds = np.exp(with_level - with_level.max())
+    scores = dict(zip(manifest.labels, (odds / odds.sum()).tolist(), strict=True))
+    label = max(scores, key=scores.__getitem__)
+    # Shouts and glass turn a camera, so a doubtful one takes the likeliest everyday name.
+    if label in NOTABLE - THREATS:
+        notable = sum(score for name, score in scores.items() if name in NOTABLE)
+        if notable < threshold(manifest, label, sound):
+            label = max(scores, key=lambda name: (name not in NOTABLE, scores[name]))
+    return Prediction(label, scores, threshold(manifest, label, sound))
 
 
 @contextmanager
@@ -98,29 +117,24 @@ def level_evidence(manifest: Manifest, sound: Sound) -> np.ndarray:
 
 
 def threshold(manifest: Manifest, label: Label, sound: Sound) -> float:
-    usual = manifest.thresholds_for(calibrated=sound.source_db_spl is not None).get(label, 0.0)
-    raised = usual * math.exp(caution(manifest, label, sound))
+    usual = manifest.thresholds_for(calibrated=sound.source_db_spl is not None).get(
+        label, DEFAULT_THRESHOLD
+    )
+    raised = usual * math.exp(threshold_offset(manifest, label, sound))
     return raised / (raised + 1 - usual)
 
 
-def caution(manifest: Manifest, label: Label, sound: Sound) -> float:
+def threshold_offset(manifest: Manifest, label: Label, sound: Sound) -> float:
     """The log-odds by which a label must pass its threshold, after so little of the sound."""
-    return _read(manifest.caution.get(label), _heard_s(sound))
+    return _read(manifest.threshold_offsets.get(label), heard_s(sound))
 
 
-def _heard_s(sound: Sound) -> float:
+def heard_s(sound: Sound) -> float:
     return (len(sound.beam) - sound.onset) / ANALYSIS_RATE_HZ
 
 
 def _read(curve: Curve | None, measure: float) -> float:
-    """Straight between its points and level beyond them; `np.interp` takes five times as long."""
-    if not curve:
-        return 0.0
-    after = bisect(curve, (measure,))
-    if after in (0, len(curve)):
-        return curve[max(after - 1, 0)][1]
-    (low, low_odds), (high, high_odds) = curve[after - 1 : after + 1]
-    return low_odds + (high_odds - low_odds) * (measure - low) / (high - low)
+    return float(np.interp(measure, *np.transpose(curve))) if curve else 0.0
 
 
 def test_sound() -> Sound:

@@ -25,21 +25,21 @@ def gunshot(rng: Generator) -> Samples:
     return peaked(np.tanh(shot * spread(rng, 0.5, 4)))
 
 
-def scream(rng: Generator) -> Samples:
+def scream(rng: Generator, length_s: float | None = None) -> Samples:
     """A high, pressed, open vowel, with the fast roughness of vocal folds driven too hard."""
-    time_s = clock(rng.uniform(0.6, 1.6))
+    time_s = clock(length_s or rng.uniform(0.6, 1.6))
     progress = time_s / time_s[-1]
     octaves = (
         -rng.uniform(0.1, 0.9) * decay(time_s, rng, 0.02, 0.15)
         - rng.uniform(0, 0.7) * progress ** rng.uniform(2, 8)
-        + rng.uniform(0.01, 0.07) * wander(rng, time_s, rng.uniform(3, 12))
-        + spread(rng, 0.004, 0.05) * wander(rng, time_s, rng.uniform(60, 300))
+        + rng.uniform(0.03, 0.08) * wander(rng, time_s, rng.uniform(3, 12))
+        + spread(rng, 0.012, 0.06) * wander(rng, time_s, rng.uniform(60, 300))
     )
     vowel_hz = rng.uniform((800, 1300, 2600, 3700), (1250, 2000, 3400, 4700))
-    voice = _voice(rng, spread(rng, 420, 1700) * 2**octaves, vowel_hz, rng.uniform(0, 0.7))
+    cry = voice(rng, spread(rng, 420, 1700) * 2**octaves, vowel_hz, rng.uniform(0, 0.7))
     roughness = 1 + rng.uniform(0, 0.5) * wander(rng, time_s, rng.uniform(60, 300))
     swell = (1 - decay(time_s, rng, 0.015, 0.12)) ** 2 * (1 - progress**6)
-    return peaked(voice * roughness * swell * np.exp(0.2 * wander(rng, time_s, 6)))
+    return peaked(cry * roughness * swell * np.exp(0.2 * wander(rng, time_s, 6)))
 
 
 def speech(rng: Generator) -> Samples:
@@ -50,7 +50,7 @@ def speech(rng: Generator) -> Samples:
         arch = np.abs(np.sin(np.pi * time_s / time_s[-1])) ** 0.6
         contour_hz = pitch_hz * 2 ** (0.15 * wander(rng, time_s, 5))
         vowel_hz = np.array([*VOWELS_HZ[rng.integers(len(VOWELS_HZ))], 2600, 3500])
-        vowel = _voice(rng, contour_hz, vowel_hz * rng.uniform(0.95, 1.15), 0.0, tilt=1.2)
+        vowel = voice(rng, contour_hz, vowel_hz * rng.uniform(0.95, 1.15), 0.0, tilt=1.2)
         hiss = np.diff(rng.standard_normal(rng.integers(300, 1200)), 2) * rng.uniform(0, 0.015)
         parts += [peaked(vowel * arch) * rng.uniform(0.4, 1), hiss]
     return peaked(np.concatenate(parts))
@@ -78,7 +78,7 @@ def beep(rng: Generator) -> Samples:
     """An electronic tone, steady or pulsed."""
     time_s = clock(rng.uniform(0.2, 1.6))
     gate = (time_s * rng.uniform(1, 8)) % 1 < rng.uniform(0.4, 1.1)
-    return peaked(gate * _buzz(rng, np.full(len(time_s), spread(rng, 500, 4000))))
+    return peaked(gate * buzz(rng, np.full(len(time_s), spread(rng, 500, 4000))))
 
 
 def siren(rng: Generator) -> Samples:
@@ -86,18 +86,18 @@ def siren(rng: Generator) -> Samples:
     time_s = clock(1.7)
     sweep = np.sin(2 * np.pi * (spread(rng, 0.15, 8) * time_s + rng.random()))
     sweep = np.tanh(sweep * spread(rng, 0.5, 20))
-    return peaked(_buzz(rng, spread(rng, 350, 1600) * 2 ** (rng.uniform(0, 0.6) * sweep)))
+    return peaked(buzz(rng, spread(rng, 350, 1600) * 2 ** (rng.uniform(0, 0.6) * sweep)))
 
 
 def static(rng: Generator) -> Samples:
     """What a broken cable or a failing amplifier puts out: steady hiss, with mains buzz."""
     time_s = clock(1.7)
-    buzz = np.sign(np.sin(2 * np.pi * rng.choice([50, 60, 100, 120]) * time_s))
+    mains = np.sign(np.sin(2 * np.pi * rng.choice([50, 60, 100, 120]) * time_s))
     hiss = noise(rng, len(time_s), spread(rng, 2000, 50_000))
-    return peaked(hiss + 4 * rng.random() ** 4 * buzz)
+    return peaked(hiss + 4 * rng.random() ** 4 * mains)
 
 
-def _voice(
+def voice(
     rng: Generator, pitch_hz: Vector, vowel_hz: Vector, rasp: float, tilt: float = 0.5
 ) -> Vector:
     """Glottal pulses and breath through the mouth's resonances. Rasp doubles the period."""
@@ -123,7 +123,7 @@ def _struck(rng: Generator, lowest_hz: float, ring_s: float) -> Samples:
     return peaked(rng.random(len(modes_hz)) @ rings + spread(rng, 0.1, 1.5) * contact)
 
 
-def _buzz(rng: Generator, pitch_hz: Vector) -> Vector:
+def buzz(rng: Generator, pitch_hz: Vector) -> Vector:
     phase, tilt = 2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ, rng.uniform(0.3, 3)
     orders = np.arange(1, 8, rng.integers(1, 3))[:, None]
     return (np.sin(orders * phase) * (orders * pitch_hz < RATE_HZ / 2) / orders**tilt).sum(axis=0)

@@ -19,6 +19,7 @@ STICK_RESULTS = "results.txt"
 class Consent(Struct, frozen=True):
     allow_older: bool = False
     replace_adapted: bool = False
+    other_site: bool = False
 
 
 class StickOrder(Struct, frozen=True):

@@ -22,7 +22,7 @@ from edge.update.push import Consent
 from edge.update.signatures import fingerprint, read_trusted_keys, signing_key
 from edge.update.store import ModelStore, locked
 
-SLOWEST_LOOK_S = 0.5  # of CPU; the audio thread waits for each, and the sensor buffers 1 s
+SLOWEST_WINDOW_S = 0.5  # of CPU; the audio thread waits for each, and the sensor buffers 1 s
 
 
 def models_of(site: Site) -> Models:
@@ -31,8 +31,9 @@ def models_of(site: Site) -> Models:
     return site.models
 
 
-def install(models: Models, signed: bytes, consent: Consent) -> str:
+def install(site: Site, signed: bytes, consent: Consent) -> str:
     """Make a signed bundle the active model, and return its name. A refusal is recorded too."""
+    models = models_of(site)
     store = ModelStore(models.path)
     try:
         key = signing_key(signed)
@@ -41,11 +42,11 @@ def install(models: Models, signed: bytes, consent: Consent) -> str:
             raise EarshotError(
                 f"its signer's key, {fingerprint(key)}, is not in {models.keys_file}"
             )
-        model = _proved(signed)
+        model = _load_and_try(signed)
         with locked(models.keys_file):  # of two pushes at once, the second is held to the first
             entry, active = next(store.working())
             if not (entry and store.file(entry).read_bytes() == signed):
-                _check_succession(active, model, consent)
+                _check_succession(active, model, site.name, consent)
                 store.add(signed, model.name, signer)
     except EarshotError as error:
         with suppress(OSError):
@@ -77,7 +78,7 @@ def install_from_stick(site: Site, stick: Path) -> str:
         return "this box has had the stick's push already"
     try:
         with (folder / push.STICK_MODEL).open("rb") as file:
-            result = f"installed {install(models, push.read_limited(file), order.consent)}"
+            result = f"installed {install(site, push.read_limited(file), order.consent)}"
     except (EarshotError, OSError) as error:
         _write_result(folder, site, f"refused: {error}")
         raise
@@ -94,7 +95,7 @@ def _write_result(folder: Path, site: Site, result: str) -> None:
         os.fsync(file.fileno())
 
 
-def _proved(signed: bytes) -> Model:
+def _load_and_try(signed: bytes) -> Model:
     """Loaded and run in this process, so that a model which crashes takes no listener along."""
     with tempfile.NamedTemporaryFile() as file:
         file.write(signed)
@@ -115,16 +116,22 @@ def _proved(signed: bytes) -> Model:
             total = math.nan
         if not math.isfinite(total):
             raise EarshotError(f"the model does not run on a sound of {window_s} s")
-        if (took_s := time.thread_time() - began_s) > SLOWEST_LOOK_S:
-            raise EarshotError(f"the model is too slow for this box: one look took {took_s:.1f} s")
+        if (took_s := time.thread_time() - began_s) > SLOWEST_WINDOW_S:
+            raise EarshotError(
+                f"the model is too slow for this box: one window took {took_s:.1f} s"
+            )
     return model
 
 
-def _check_succession(active: Model, new: Model, consent: Consent) -> None:
+def _check_succession(active: Model, new: Model, site: str, consent: Consent) -> None:
     needs = []
     if new.manifest.version < active.manifest.version and not consent.allow_older:
         needs.append(f"{new.name} is older than {active.name} (--allow-older)")
     if active.manifest.adapted_to and not consent.replace_adapted:
         needs.append(f"{active.name} is adapted to this site (--replace-adapted)")
+    if new.manifest.adapted_to not in (None, site) and not consent.other_site:
+        needs.append(
+            f"{new.name} is adapted to {new.manifest.adapted_to}, not {site} (--other-site)"
+        )
     if needs:
         raise EarshotError(f"{' and '.join(needs)}; give the flag if you mean it")

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from edge.durable import write_whole
 from edge.errors import EarshotError
-from edge.recognise.bundle import SUFFIX
+from edge.recognise.bundle import DEFAULT, SUFFIX
 from edge.recognise.model import Model, load_model
 from edge.site import Site
 
@@ -140,6 +140,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def site_model_file(site: Site) -> Path | str:
+    """The file, or the shipped model's name, that this site's listener would use."""
+    if site.models and (entry := next((store := ModelStore(site.models.path)).working())[0]):
+        return store.file(entry)
+    return DEFAULT
 
 
 def site_model(site: Site) -> Model:

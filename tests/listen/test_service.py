@@ -126,7 +126,7 @@ def test_a_reloaded_model_classifies_the_next_sound(box):
 def test_a_model_that_fails_to_run_is_rolled_back_and_the_sound_still_alarms(tmp_path):
     maker = Maker(tmp_path)
     for version in (NEWER, NEWER + 1):
-        install(maker.site.models, maker.signed(version), Consent())
+        install(maker.site, maker.signed(version), Consent())
     box = Running(tmp_path, RELAY + SECTION + '[journal]\npath = "events.db"')
     box.models = ModelKeeper(maker.site)
     box.models.model._model.classify = lambda sound: 1 / 0

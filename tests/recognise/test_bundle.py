@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,18 +23,32 @@ def test_every_shipped_model_gives_its_known_answer(name):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format": 2}, "model format 2; this release reads format 1"),
         ({"weights_sha256": "0" * 64}, "do not match their checksum"),
         ({"known_answer": [a + 1 for a in GOOD.manifest.known_answer]}, "known-answer test"),
         ({"labels": ["gunshot"]}, "known-answer test"),
         ({"windows_s": [60]}, "looks_s"),
-        ({"caution": {"scream": [(0.2, 1000)]}}, "caution"),
+        ({"threshold_offsets": {"scream": [(0.2, 1000)]}}, "caution"),
     ],
 )
 def test_a_wrong_manifest_is_refused(tmp_path, change, complaint):
     write_bundle(tmp_path / "m.model", Bundle(replace(GOOD.manifest, **change), GOOD.weights))
     with pytest.raises(EarshotError, match=complaint):
         load_model(tmp_path / "m.model")
+
+
+@pytest.mark.parametrize("name", ["shot-gmm", "tiny"])
+def test_a_bundle_that_the_first_release_wrote_gives_its_known_answer(name):
+    manifest = load_model(Path(__file__).parents[1] / f"released/models/{name}.model").manifest
+    assert (manifest.name, manifest.format) == (name, 1)
+    assert all(manifest.thresholds_for(calibrated=True)[label] > 0 for label in manifest.labels)
+
+
+def test_a_later_format_is_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.model", "w") as archive:
+        archive.writestr("manifest.json", '{"format": 3}')
+        archive.writestr("weights.tflite", "")
+    with pytest.raises(EarshotError, match="model format 3; this release reads up to 2"):
+        read_bundle(tmp_path / "m.model")
 
 
 @given(share=st.floats(0, 0.9999), cut=st.booleans())

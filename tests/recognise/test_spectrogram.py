@@ -22,7 +22,7 @@ def test_features_do_not_depend_on_level(gain_db):
     )
 
 
-def test_a_longer_look_only_adds_rows():
+def test_a_longer_window_only_adds_rows():
     assert features(SOUND.beam[:4480]) == pytest.approx(features(SOUND.beam)[:28], abs=1e-4)
 
 

@@ -134,7 +134,7 @@ class Life:
         sent = self._rng.choice([whole, whole[: self._rng.randrange(len(whole))]])
         self.say("push" if sent == whole else "cut push")
         with contextlib.suppress(EarshotError, OSError):
-            install(self._campaign.site.models, sent, Consent())
+            install(self._campaign.site, sent, Consent())
             assert sent == whole, "a cut push was taken"
             self.say("pushed")
         self._listener.source.maintain()

@@ -5,8 +5,6 @@ import soundfile
 from edge.errors import EarshotError
 from tools.training.acoustics import background, measured_rooms
 from tools.training.corpus import Clip, describe_sources, is_noncommercial, read_corpus
-from tools.training.examples import Source, Studio
-from tools.training.pool import Pool
 
 
 def write(path, rate_hz=44_100, channels=2):
@@ -58,6 +56,7 @@ def test_a_file_in_another_format_is_not_left_out_in_silence(tmp_path, caplog):
         ("file,label\na.wav,scream", "utf-16", "UTF-8"),
         ("file;label\na.wav;scream", "utf-8", "columns file,label"),
         ("file,label,terms\na.wav,scream,Evaluation", "utf-8", "line 2: `terms`"),
+        ("file,label,held_out\na.wav,scream,maybe", "utf-8", "line 2: `held_out`"),
     ],
 )
 def test_a_manifest_that_cannot_be_used_says_why(tmp_path, text, encoding, complaint):
@@ -77,19 +76,6 @@ def test_a_background_with_digital_silence_in_it_is_usable(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.pad([0.5], 99_999), 16_000)
     clips = [Clip(tmp_path / "a.wav", "background", "a")]
     assert np.isfinite(background(clips, 1000, np.random.default_rng(0))).all()
-
-
-def test_recordings_that_nothing_is_heard_in_end_the_run(monkeypatch):
-    monkeypatch.setattr("tools.training.examples.MOST_UNHEARD", 3)
-    monkeypatch.setattr(Studio, "_onset", lambda *_: None)
-    studio = Studio([], [], 6, np.random.default_rng(0))
-    with pytest.raises(EarshotError, match="hears nothing"):
-        next(studio.examples([Source(np.ones(999, np.float32), "other", "", 1.0)]))
-
-
-def test_more_examples_than_the_disk_holds_are_refused(tmp_path):
-    with pytest.raises(EarshotError, match="GB free"):
-        Pool(tmp_path, [], [], 10**12, 0).render()
 
 
 def test_a_model_keeps_the_sources_of_the_one_it_began_from(tmp_path):

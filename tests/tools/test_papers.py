@@ -8,8 +8,7 @@ from scipy.stats import norm
 
 from edge.errors import EarshotError
 from edge.pipeline import Pipeline
-from edge.recognise.model import Model, Network, load_model
-from edge.records import Sound
+from edge.recognise.model import Network, load_model
 from edge.simulate import sounds
 from edge.site import Site
 from edge.site.sensor import Sensor
@@ -19,7 +18,6 @@ from tools.papers.machines import Machines
 from tools.papers.mixture import fit_mixture
 from tools.papers.recipes import fit_detector
 from tools.papers.shot_detector import WeaponTree
-from tools.train import TRAINERS
 from tools.training.corpus import read_corpus
 
 MAKERS = {
@@ -147,16 +145,3 @@ def test_a_shipped_model_alarms_at_a_shot_and_not_at_talk(rng, name, make, gain)
     events = pipeline.process(stream[:, None]) + pipeline.finish()
     assert events
     assert {e.label for e in events if e.alarm} == ({"gunshot"} if gain == 1 else set())
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["bank-hall", "shot-gmm"])
-def test_a_folder_per_class_trains_a_model(tmp_path, rng, name):
-    options = argparse.Namespace(
-        output=tmp_path / name, version=1, examples=600, rooms=None, seed=0
-    )
-    model = Model(TRAINERS[name](write_corpus(tmp_path, 20, rng), options))
-    for label in ("gunshot", "other"):
-        dry = np.pad(MAKERS[label](rng), (1600, 8000))[:8000]
-        samples = (dry + rng.normal(0, 1e-2, 8000)).astype(np.float32)
-        assert model.classify(Sound(samples, samples, 1600, 0.0, None, None)).label == label

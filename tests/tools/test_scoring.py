@@ -2,22 +2,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import logit
 
-from edge.records import Event, Prediction
+from edge.records import Event
 from tools.training import scoring
 from tools.training.corpus import Clip
-from tools.training.operating_point import _spent
-from tools.training.trials import Trial
+from tools.training.trials import WINDOW, Trial
 
 
-def trial(truth, *answers, group="g", score=0.5):
+def trial(truth, *answers, group="g"):
     events = [
         Event(id=1, start_s=at_s, decided_s=at_s, label=label, score=1, alarm=alarm)
         for at_s, label, alarm in answers
     ]
-    looks = [Prediction("other", {"gunshot": score}, 0)]
-    return Trial(Clip(Path(f"{group}.wav"), truth, group), 1.0, 20.0, events, looks)
+    return Trial(Clip(Path(f"{group}.wav"), truth, group), 1.0, 20.0, events, np.zeros(1, WINDOW))
 
 
 def test_the_answer_is_the_first_alarm_or_else_the_nearest_event():
@@ -39,10 +36,3 @@ def test_the_report_counts_false_alarms_and_names_the_culprit():
     report = scoring.report([*quiet, trial("other", (1, "gunshot", True), group="slam")])
     assert "everyday sounds: 10.0 (" in report
     assert "slam.wav" in report
-
-
-def test_the_threshold_spends_its_budget():
-    odds = np.random.default_rng(0).logistic(-5, 1, 20_000)
-    trials = [trial("other", score=score) for score in 1 / (1 + np.exp(-odds))]
-    threshold = _spent({"gunshot": 1}, trials, np.ones(len(trials)))["gunshot"]
-    assert logit(threshold) == pytest.approx(-5 + np.log(999), abs=0.3)

@@ -1,110 +1,143 @@
-"""These need PyTorch: install `earshot[train]`."""
-
 import argparse
-import os
-import subprocess
-import sys
 
+import msgspec
 import numpy as np
 import pytest
 import soundfile
+import torch
 from msgspec.structs import replace
+from scipy.special import softmax
 
 import tools.train
 from edge.errors import EarshotError
-from edge.recognise.bundle import read_bundle
-from edge.recognise.model import Network as Exported
-from edge.recognise.model import load_model
+from edge.recognise import model as models
+from edge.recognise.bundle import TRAINABLE, read_bundle, write_bundle
 from edge.records import Sound
 from edge.simulate import sounds
-from tools.training.corpus import REQUIRED, Clip
+from tools.training import fit
+from tools.training.corpus import REQUIRED, Clip, read_corpus
+from tools.training.default_model import code_sha256
+from tools.training.network import Ensemble
+from tools.training.recipe import SHIPPED_RECIPE, Training, read_recipe
+from tools.training.shards import Renderer, Schedule
 
-pytestmark = pytest.mark.slow
 MAKERS = {"gunshot": sounds.gunshot, "scream": sounds.scream, "other": sounds.clatter}
+RECIPE = read_recipe(SHIPPED_RECIPE)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("clips"), np.random.default_rng(0)
+    for label, make in MAKERS.items():
+        (folder / label).mkdir()
+        for number in range(20):
+            soundfile.write(folder / label / f"{number}.flac", make(rng), 16_000)
+    return folder
+
+
+def train(*words):
+    tools.train.configure(parser := argparse.ArgumentParser())
+    tools.train.run(parser.parse_args(map(str, words)))
+
+
+def tiny_recipe(folder, networks=1):
+    tiny = replace(RECIPE, networks=networks, budgets=replace(RECIPE.budgets, plays=20))
+    (folder / "recipe.toml").write_bytes(msgspec.toml.encode(tiny))
+    return folder / "recipe.toml"
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("earshot", MAKERS), ("bank-hall", ["gunshot", "other"]), ("shot-gmm", ["gunshot", "other"])],
+)
+def test_a_folder_per_class_trains_a_model_that_tells_them_apart(clips, tmp_path, name, labels):
+    options = ["--recipe", tiny_recipe(tmp_path), "--work", tmp_path, "--examples", 500]
+    train(clips, *options, "--model", name, "--seed", 7, "-o", tmp_path / "own.model")
+    model, rng = models.load_model(tmp_path / "own.model"), np.random.default_rng(1)
+    dry = [np.pad(MAKERS[label](rng), (1600, 8000))[:8000] for label in labels for _ in range(6)]
+    heard = (dry + rng.normal(0, 1e-2, (len(dry), 8000))).astype(np.float32)
+    scores = softmax([model.logits(Sound(x, x, 1600, -20.0, None, None)) for x in heard], axis=1)
+    by_truth = scores.reshape(len(labels), 6, -1).mean(axis=1)
+    highest_for = [by_truth[:, model.manifest.labels.index(label)].argmax() for label in labels]
+    assert highest_for == list(range(len(labels)))
+    provenance = model.manifest.provenance
+    assert (provenance.seed, provenance.recipe["schedule"]["examples"]) == (7, 500)
+
+
+def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(clips, tmp_path, monkeypatch):
+    class Stopping(Renderer):
+        def render(self, played, overheard, seed):
+            if seed[1] == 1:
+                raise KeyboardInterrupt
+            return super().render(played, overheard, seed)
+
+    def fitted(kind, folder):
+        torch.manual_seed(0)
+        renderer = kind(read_corpus([clips]), [], modelled=False)
+        ensemble = Ensemble(2, 9 + len(renderer.kinds))
+        fit.fit(ensemble, renderer, Schedule(140, 1, 0.005, 0, 1), 0, tmp_path / folder)
+        return ensemble.export()
+
+    monkeypatch.setattr(fit, "ROUND", 70)
+    with pytest.raises(KeyboardInterrupt):
+        fitted(Stopping, "stopped")
+    assert (tmp_path / "stopped/checkpoint.pt").exists()
+    assert fitted(Renderer, "stopped") == fitted(Renderer, "unbroken")
 
 
 @pytest.mark.parametrize("hops", [12, 28, 100])
-def test_the_exported_network_scores_as_the_trainer_does(hops):
-    import torch
-
-    from tools.training.network import Network
-
-    torch.manual_seed(0)
-    network, features = Network(12), torch.randn(8, 100, 64, 3) - 2
-    for _ in range(30):  # settles the batch statistics
-        network(features)
-    exported = Exported(network.eval().export(temperature=2))
-    expected = network(features[:1])[0, hops // 4 - 1, :9].detach().numpy() / 2
-    assert exported.logits(features[0, :hops].numpy()) == pytest.approx(expected, abs=0.01)
-    assert expected.std() > 0.03
+def test_the_shipped_trainable_weights_answer_as_the_shipped_network_does(hops):
+    bundle, sound = read_bundle(extras=True), models.test_sound()
+    features = bundle.manifest.frontend.features(
+        replace(sound, beam=np.resize(sound.beam, 16_000), pressure=np.resize(sound.beam, 16_000))
+    )
+    ensemble = Ensemble.from_trainable(bundle.extras[TRAINABLE], 12).eval()
+    expected = ensemble(torch.from_numpy(features[None]))[0, hops // 4 - 1].detach().numpy()
+    for weights in (bundle.weights, ensemble.export()):
+        answer = models.Network(weights).logits(features[:hops])[:9]
+        assert answer == pytest.approx(expected, abs=models.ANSWER_TOLERANCE)
 
 
-def test_a_network_that_adopts_the_shipped_model_answers_as_it_does_even_in_training():
-    import torch
-
-    from tools.training.network import Network
-
-    weights, features = read_bundle().weights, torch.randn(8, 100, 64, 3).cumsum(1) / 10 - 1
-    network, expected = Network(12).adopt(weights, features), Exported(weights).logits
-    network.training = False  # no dropout, while its layers normalise by the batch
-    answer = network(features)[0, -1, :9].detach().numpy()
-    assert answer == pytest.approx(expected(features[0].numpy()), abs=0.2)
+def test_the_shipped_model_records_the_shipped_recipe():
+    manifest = read_bundle().manifest
+    assert manifest.provenance.recipe == msgspec.to_builtins(RECIPE)
+    assert all("(open," in source for source in manifest.sources)
 
 
-def train(folder, *options):
-    environment = os.environ | {"PYTHONPATH": ":".join(sys.path), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "tools.train", "clips", "--work", "work", *options]
-    subprocess.run(command, check=True, cwd=folder, env=environment)
+def test_a_change_in_any_imported_module_changes_the_cache_key(tmp_path):
+    (tmp_path / "kit").mkdir()
+    texts = {"a": "from kit.b import x", "b": "from kit import c", "c": "x = 1", "unused": ""}
+    for name, text in texts.items():
+        (tmp_path / f"kit/{name}.py").write_text(text)
+    keys = [code_sha256("kit.a", tmp_path)]
+    for name in ("unused", "c"):
+        (tmp_path / f"kit/{name}.py").write_text("x = 2")
+        keys.append(code_sha256("kit.a", tmp_path))
+    assert keys[0] == keys[1] != keys[2]
 
 
-def names_its_classes(path):
-    model, rng = load_model(path), np.random.default_rng(1)
-    heard = [np.resize(np.pad(make(rng), (1600, 16_000)), 9600) for make in MAKERS.values()]
-    return [model.classify(Sound(x, x, 1600, 0, None, None)).label for x in heard] == list(MAKERS)
-
-
-def test_a_folder_per_class_trains_a_model_which_resumes_and_can_be_taught_onward(tmp_path):
-    rng = np.random.default_rng(0)
-    for label, make in MAKERS.items():
-        (tmp_path / "clips" / label).mkdir(parents=True)
-        for number in range(20):
-            soundfile.write(tmp_path / "clips" / label / f"{number}.flac", make(rng), 16_000)
-    for name in ("a/own.model", "b/own.model"):
-        train(tmp_path, "--examples", "2400", "--teachers", "2", "-o", name)
-    assert (tmp_path / "a/own.model").read_bytes() == (tmp_path / "b/own.model").read_bytes()
-    assert names_its_classes(tmp_path / "a/own.model")
-
-    train(tmp_path, "--examples", "2400", "-o", start := tmp_path / "plain.model")
-    assert names_its_classes(start)
-
-    soundfile.write(tmp_path / "clips/other/new.flac", sounds.clap(rng), 16_000)
-    train(tmp_path, "--examples", "2400", "--teachers", "2", "--start-from", start, "-o", "c.model")
-    assert names_its_classes(tmp_path / "c.model")
-
-
-@pytest.mark.parametrize(("name", "site"), [("shot-gmm", None), ("earshot", "High Street")])
-def test_a_start_that_is_no_plain_network_is_refused_before_any_work(tmp_path, name, site):
-    from tools.training.recipe import Recipe
-
-    clips = [Clip(tmp_path, label, str(group)) for label in REQUIRED for group in range(50)]
-    bundle = read_bundle(name)
-    start = replace(bundle, manifest=replace(bundle.manifest, adapted_to=site))
-    with pytest.raises(EarshotError, match="--start-from"):
-        Recipe(clips, [], 1000, 0, 0, tmp_path, start).bundle("own", 1)
-    assert not any(tmp_path.iterdir())
-
-
-def test_too_few_recordings_are_refused_before_any_work(tmp_path):
-    from tools.training.recipe import Recipe
-
-    clips = [Clip(tmp_path, label, "one") for label in REQUIRED]
+def test_too_few_recordings_are_refused(tmp_path):
     with pytest.raises(EarshotError, match="too few recordings"):
-        Recipe(clips, [], 1000, 0, 0, tmp_path).bundle("own", 1)
-    assert not any(tmp_path.iterdir())
+        Training("own", RECIPE, [Clip(tmp_path, label, "one") for label in REQUIRED], [])
 
 
-def test_a_noncommercial_start_needs_its_terms_accepted():
-    tools.train.configure(parser := argparse.ArgumentParser())
-    arguments = parser.parse_args(["clips", "-o", "own.model", "--start-from", "earshot"])
-    with pytest.raises(EarshotError, match="non-commercial"):
-        tools.train.train_network([], arguments)
+@pytest.mark.parametrize(
+    ("terms", "complaint"), [("noncommercial", "non-commercial"), ("open", "no trainable weights")]
+)
+def test_a_model_that_cannot_be_started_from_is_refused(clips, tmp_path, terms, complaint):
+    bundle = read_bundle()
+    manifest = replace(bundle.manifest, sources=[f"some ({terms}, 2 clips)"])
+    write_bundle(start := tmp_path / "start.model", replace(bundle, manifest=manifest))
+    with pytest.raises(EarshotError, match=complaint):
+        train(clips, "--start-from", start, "-o", tmp_path / "own.model")
+
+
+def test_a_misspelt_key_in_a_recipe_is_named(tmp_path):
+    (tmp_path / "r.toml").write_text(SHIPPED_RECIPE.read_text().replace("passes", "pases"))
+    with pytest.raises(EarshotError, match="pases"):
+        read_recipe(tmp_path / "r.toml")

@@ -18,7 +18,7 @@ def maker(tmp_path):
     """Its site has `tiny 1002` active, and `tiny 1001` as the last good model."""
     maker = Maker(tmp_path)
     for version in (1001, 1002):
-        install(maker.site.models, maker.signed(version), Consent())
+        install(maker.site, maker.signed(version), Consent())
     maker.store = ModelStore(maker.site.models.path)
     maker.store.take_changes()
     return maker
@@ -35,7 +35,7 @@ def break_active_model(monkeypatch, failure):
 
 def test_the_keeper_follows_a_push_and_reports_it_once(maker):
     keeper = ModelKeeper(maker.site)
-    install(maker.site.models, maker.signed(1003), Consent())
+    install(maker.site, maker.signed(1003), Consent())
     assert keeper.model.name == "tiny 1002"
     assert ["tiny 1003" in change.text for change in keeper.refresh()] == [True]
     assert (keeper.model.name, keeper.refresh()) == ("tiny 1003", [])
@@ -43,7 +43,7 @@ def test_the_keeper_follows_a_push_and_reports_it_once(maker):
 
 def test_a_swap_loads_only_the_new_model(maker, monkeypatch):
     keeper, loaded = ModelKeeper(maker.site), []
-    install(maker.site.models, maker.signed(1003), Consent())
+    install(maker.site, maker.signed(1003), Consent())
     monkeypatch.setattr(
         "edge.update.store.load_model", lambda *path: loaded.append(path) or load_model(*path)
     )

@@ -22,7 +22,7 @@ def maker(tmp_path):
 
 
 def push(maker, signed, **consent):
-    return install(maker.site.models, signed, Consent(**consent))
+    return install(maker.site, signed, Consent(**consent))
 
 
 def active(maker):
@@ -38,7 +38,7 @@ def test_a_push_becomes_the_active_model_and_its_signer_is_recorded(maker):
 
 def test_a_model_too_slow_for_the_box_is_refused(maker, monkeypatch):
     monkeypatch.setattr("time.thread_time", itertools.count(step=0.6).__next__)
-    with pytest.raises(EarshotError, match=r"too slow for this box: one look took 0\.6 s"):
+    with pytest.raises(EarshotError, match=r"too slow for this box: one window took 0\.6 s"):
         push(maker, maker.signed())
 
 
@@ -65,7 +65,6 @@ def altered(maker, **fields):
         (lambda maker: tiny_model(maker.folder / "bare.model").read_bytes(), "not signed"),
         (lambda maker: Maker(maker.folder, "stranger").signed(1001), "is not in"),
         (lambda maker: sign(b"no zip", maker.key), "^damaged model"),
-        (lambda maker: altered(maker, format=2), "format 2"),
         (lambda maker: altered(maker, known_answer=[0.0, 9.0]), "known-answer"),
         (lambda maker: altered(maker, weights_sha256="0"), "checksum"),
         (lambda maker: maker.signed(999), "--allow-older"),
@@ -96,7 +95,7 @@ def test_an_oversized_push_is_refused_without_being_read():
 
 
 def test_an_older_model_and_the_loss_of_an_adapted_one_each_need_their_flag(maker):
-    push(maker, maker.signed(1001, adapted_to="High Street"))
+    push(maker, maker.signed(1001, adapted_to=maker.site.name))
     with pytest.raises(EarshotError, match="--replace-adapted"):
         push(maker, maker.signed(), allow_older=True)
     with pytest.raises(EarshotError, match="--allow-older"):
@@ -105,8 +104,14 @@ def test_an_older_model_and_the_loss_of_an_adapted_one_each_need_their_flag(make
     assert active(maker) == "tiny 1000"
 
 
+def test_a_model_adapted_to_another_site_needs_its_flag(maker):
+    with pytest.raises(EarshotError, match=r"High Street, not Earshot \(--other-site"):
+        push(maker, signed := maker.signed(adapted_to="High Street"))
+    assert push(maker, signed, other_site=True) == "tiny 1000"
+
+
 def test_pushing_the_active_model_again_changes_nothing(maker):
-    push(maker, signed := maker.signed(adapted_to="High Street"))
+    push(maker, signed := maker.signed(adapted_to=maker.site.name))
     before = ModelStore(maker.site.models.path).state()
     push(maker, signed)
     assert ModelStore(maker.site.models.path).state() == before

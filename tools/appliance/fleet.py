@@ -86,6 +86,7 @@ class Fleet:
         words = ["earshot", "model", "install", "-", *self._site_option]
         words += ["--allow-older"] * consent.allow_older
         words += ["--replace-adapted"] * consent.replace_adapted
+        words += ["--other-site"] * consent.other_site
 
         def push(host: str) -> Reply:
             return Reply("ok", _last_line(self._run(host, shlex.join(words), PUSH_S, signed)))

@@ -17,7 +17,7 @@ from tools.training.augment import colouring
 from tools.training.corpus import Clip, read_manifest
 
 AMBIX_TO_FIELD = [0, 3, 1, 2]
-ROOM_TAPS = 15_360  # a second is all that the longest look can hear of a room
+ROOM_TAPS = 15_360  # a second is all that the longest decision window can hear of a room
 
 
 def random_hall(rng: Generator) -> Hall:
@@ -82,12 +82,12 @@ def background(clips: list[Clip], length: int, rng: Generator, takes: int = 2) -
     parts = [np.fft.irfft(np.fft.rfft(rng.standard_normal((takes, length))) * hum, length)]
     if places:
         place = places[rng.integers(len(places))]
-        parts.append(np.stack([_looped(place, length, rng) for _ in range(takes)]))
+        parts.append(np.stack([looped(place, length, rng) for _ in range(takes)]))
     if talks:
         talk = np.concatenate([talks[index] for index in rng.integers(len(talks), size=20)])
         crowd = rng.integers(3, 12)
         dry = np.sum(
-            [[_looped(talk, length, rng) for _ in range(crowd)] for _ in range(takes)], axis=1
+            [[looped(talk, length, rng) for _ in range(crowd)] for _ in range(takes)], axis=1
         )
         tail = rng.standard_normal(RATE_HZ // 2) * np.geomspace(1, 0.003, RATE_HZ // 2)
         parts.append(signal.fftconvolve(dry, tail[None], "same", axes=1))
@@ -98,5 +98,5 @@ def background(clips: list[Clip], length: int, rng: Generator, takes: int = 2) -
     return (mix + 0.02 * rng.standard_normal((takes, length))).astype(np.float32)
 
 
-def _looped(samples: Samples, length: int, rng: Generator) -> Samples:
-    return np.resize(np.roll(samples, rng.integers(len(samples)))[:length], length)
+def looped(samples: Samples, length: int, rng: Generator) -> Samples:
+    return samples.take(rng.integers(len(samples)) + np.arange(length), mode="wrap")

@@ -8,6 +8,7 @@ from edge.detect.detector import HOP
 from edge.recognise.loudness import hop_powers
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import THREATS, Samples
+from edge.simulate.sounds import spread
 
 IMPULSIVE = {"gunshot", "glass", "stamp"}
 # Wider would change the class: a slowed clap is a shot, and a quickened shout is a scream.
@@ -15,6 +16,7 @@ IMPULSIVE = {"gunshot", "glass", "stamp"}
 SPEED_OCTAVES = {"speech": (-0.16, 0.16), "shout": (-0.16, 0.16), "scream": (-0.6, 0.35)}
 USUAL_OCTAVES = (-0.36, 0.36)
 VOICES = {"scream", "shout"}
+REPEATED_SHARES = {"gunshot": 0.2, "stamp": 0.3, "other": 0.1}  # bursts and hammering
 _KNOTS_HZ = np.geomspace(60, 8000, 33)
 
 
@@ -51,10 +53,11 @@ def vary(samples: Samples, label: str, length: int, rng: Generator) -> Samples:
         part *= np.exp(-after_peak_s / (slowest_s * rng.uniform(0.15, 1)))
     if rng.random() < (0.2 if label in THREATS else 0.08):
         part = np.tanh(part * np.float32(rng.uniform(1, 6) / np.abs(part).max()))
-    if label in ("gunshot", "stamp", "other") and rng.random() < 0.08:
+    if rng.random() < REPEATED_SHARES.get(label, 0):
         once, part = part, np.pad(part, (0, length - len(part)))
-        gap = int(rng.uniform(0.06, 0.4) * RATE_HZ)
-        for start in range(gap, length, gap)[: rng.integers(1, 8)]:
+        gaps_s = spread(rng, 0.07, 0.45) * (1 + rng.random() ** 2 * rng.random(rng.integers(1, 8)))
+        starts = (gaps_s.cumsum() * RATE_HZ).astype(int)
+        for start in starts[starts < length]:
             part[start:][: len(once)] += rng.uniform(0.6, 1.1) * once[: length - start]
     return part
 

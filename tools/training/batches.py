@@ -8,48 +8,39 @@ from torch import Tensor
 
 from edge.detect.detector import HOP
 from edge.records import LEAD
-from tools.training.pool import HOPS, LOWEST, STEPS_PER_DECADE, TAGS
+from tools.training.shards import HOPS, LOWEST, STEPS_PER_DECADE
 
-STRETCH_OCTAVES = 0.45
+STRETCH_OCTAVES = 0.4
 # A bang is the same bang some bands higher or lower, but a laugh moved as far is a scream.
-SHIFT_BANDS, VOICED_SHIFT_BANDS = 6, 3
+SHIFT_BANDS, VOICED_SHIFT_BANDS = 5, 3
 
 
 class Batch(NamedTuple):
     features: Tensor  # (examples, hops, bands, planes)
-    labels: Tensor
+    targets: Tensor
     kinds: Tensor
     evident_hops: Tensor
 
 
-class Batches:
-    def __init__(self, features: np.ndarray, tags: np.ndarray, device: str) -> None:
-        self.device, self.kinds = device, 1 + int(tags["kind"].max())
-        self._features = torch.from_numpy(features).to(device)
-        self._tags = {name: torch.from_numpy(tags[name].copy()).to(device) for name, _ in TAGS}
+def plain_batch(rows: np.ndarray, device: str) -> Batch:
+    levels, *tags = (
+        torch.from_numpy(rows[name].copy()).to(device)
+        for name in ("features", "target", "kind", "evident_hops")
+    )
+    return Batch(levels / STEPS_PER_DECADE + LOWEST, *(tag.long() for tag in tags))
 
-    def __len__(self) -> int:
-        return len(self._features)
 
-    def plain(self, rows: Tensor) -> Batch:
-        features = self._features[rows] / STEPS_PER_DECADE + LOWEST
-        return Batch(features, *(self._tags[n][rows] for n in ("label", "kind", "evident_hops")))
-
-    def draw(self, size: int) -> Batch:
-        """Stretched in time and shifted in frequency; half have a run of bands flattened."""
-        rows = torch.randint(len(self), (size,), device=self.device)
-        batch, bands = self.plain(rows), self._features.shape[2]
-        speed, up, down, first, width, masked = torch.rand(6, size, 1, device=self.device)
-        hop, band = (torch.arange(count, device=self.device) for count in (HOPS, bands))
-
-        hops = (hop - LEAD // HOP) * 2 ** (STRETCH_OCTAVES * (2 * speed - 1)) + LEAD // HOP
-        reach = torch.where(self._tags["voiced"][rows, None], VOICED_SHIFT_BANDS, SHIFT_BANDS)
-        features = batch.features[
-            torch.arange(size, device=self.device)[:, None, None],
-            hops.clamp(0, HOPS - 1).round().long()[:, :, None],
-            (band + reach * (up - down)).clamp(0, bands - 1).round().long()[:, None, :],
-        ]
-        offset = band - first * bands
-        run = ((offset >= 0) & (offset < 2 + 10 * width) & (masked < 0.5))[:, None, :, None]
-        mean = (features * run).sum(2, keepdim=True) / run.sum(2, keepdim=True).clamp(min=1)
-        return batch._replace(features=torch.where(run, mean, features))
+def bent_batch(shards: list[np.ndarray], size: int, device: str, rng: np.random.Generator) -> Batch:
+    """Stretched in time and shifted in frequency; half have a run of bands flattened."""
+    drawn = (shards[index] for index in rng.integers(len(shards), size=size))
+    rows = np.array([shard[rng.integers(len(shard))] for shard in drawn])
+    bands, lead = rows["features"].shape[2], LEAD // HOP
+    for features, voiced in zip(rows["features"], rows["voiced"], strict=True):
+        hops = (np.arange(HOPS) - lead) * 2 ** (STRETCH_OCTAVES * rng.uniform(-1, 1)) + lead
+        shift = round(rng.triangular(-1, 0, 1) * (VOICED_SHIFT_BANDS if voiced else SHIFT_BANDS))
+        stretched = features.take(hops.round().astype(int), axis=0, mode="clip")
+        features[:] = stretched.take(np.arange(bands) + shift, axis=1, mode="clip")
+        if rng.random() < 0.5:
+            run = features[:, rng.integers(bands) :][:, : rng.integers(2, 12)]
+            run[:] = run.mean(axis=1, keepdims=True).round()
+    return plain_batch(rows, device)

@@ -5,9 +5,10 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -29,7 +30,7 @@ OUTDOOR_SUBCLASSES = {
     "animal", "cat", "chainsaw", "chirping_birds", "cow", "crackling_fire", "crickets", "crow",
     "frog", "hen", "insects", "pig", "pig_squeal", "rooster", "sea_waves", "sheep",
 }  # fmt: skip
-LONGEST_CLIP_S = 120
+LONGEST_CLIP_S = 240
 BANG_CREST_DB = 15
 
 log = logging.getLogger(__name__)
@@ -44,10 +45,20 @@ class Clip:
     split: str = "train"
     terms: str = "open"  # or "noncommercial", or "evaluation", which is never trained on
     dataset: str = "own recordings"
+    held_out: bool | None = None  # for choosing thresholds; None leaves it to a draw
+    shots_s: tuple[float, ...] = ()  # in a long recording of gunfire
 
-    @cached_property
+    @property
     def samples(self) -> Samples:
         """The first channel at the analysis rate, with a peak of one."""
+        return self._audio[0]
+
+    @property
+    def as_recorded(self) -> Samples:
+        return self._audio[0] * self._audio[1]
+
+    @cached_property
+    def _audio(self) -> tuple[Samples, np.float32]:
         try:
             with soundfile.SoundFile(self.path) as file:
                 frames = file.read(LONGEST_CLIP_S * file.samplerate, "float32", always_2d=True)
@@ -56,7 +67,8 @@ class Clip:
             raise EarshotError(f"{self.path}: not readable as audio") from error
         if not (np.isfinite(samples).all() and samples.any()):
             raise EarshotError(f"{self.path}: silent or not finite, so there is nothing to learn")
-        return samples / np.abs(samples).max()
+        peak = np.abs(samples).max()
+        return samples / peak, peak
 
     @cached_property
     def is_bang(self) -> bool:
@@ -117,9 +129,17 @@ def _listed(folder: Path) -> list[Clip]:
             raise EarshotError(f"{path}, line {line}: needs a `file` and a known `label`")
         if row.get("terms", "") not in ("", *TERMS):
             raise EarshotError(f"{path}, line {line}: `terms` is one of {', '.join(TERMS)}")
-        given = {key: row[key] for key in optional if row.get(key)}
+        given: dict[str, Any] = {key: row[key] for key in optional if row.get(key)}
         group = row.get("group") or row["file"]
-        clips.append(Clip(folder / row["file"], row["label"], group, **given))
+        clip = Clip(folder / row["file"], row["label"], group)
+        try:
+            held_out = {"yes": True, "no": False, "": None}[row.get("held_out", "").lower()]
+            shots_s = tuple(map(float, row.get("shots_s", "").split()))
+        except (KeyError, ValueError) as error:
+            raise EarshotError(
+                f"{path}, line {line}: `held_out` is yes or no, and `shots_s` lists seconds"
+            ) from error
+        clips.append(replace(clip, **given, held_out=held_out, shots_s=shots_s))
     return clips
 
 

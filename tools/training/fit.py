@@ -1,8 +1,10 @@
-"""Gradient descent, from the labels or from other networks, with checkpoints."""
+"""Gradient descent in rounds. Each renders new examples, mines them, learns and saves."""
 
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,91 +13,116 @@ from tqdm import tqdm
 from edge.detect.detector import HOP
 from edge.durable import replacing
 from edge.recognise.spectrogram import HOPS_PER_STEP
-from edge.records import LABELS, LEAD
-from tools.training.batches import Batch, Batches
-from tools.training.network import Network
-from tools.training.pool import HOPS
+from edge.records import LABELS, LEAD, NOTABLE, THREATS
+from tools.training.batches import Batch, bent_batch, plain_batch
+from tools.training.network import Ensemble, Network
+from tools.training.shards import HOPS, UNKNOWN_KIND, Renderer, Schedule
 
-BATCH = {"cpu": 64, "cuda": 256}
-CHECKPOINT_STEPS = 500
-SOFTENING = 2.0  # of the teachers' logits, so that their doubts are taught too
+BATCH = 64
+ROUND = 5000  # new examples
+ROUNDS_KEPT = 12  # batches are drawn from this many of the latest
 # Hops from the onset to the end of each of the network's steps.
 STEP_ENDS = torch.arange(HOPS_PER_STEP, HOPS + 1, HOPS_PER_STEP) - LEAD // HOP
+_EVERYDAY = [index for index, label in enumerate(LABELS) if label not in NOTABLE]
+_THREATS = [index for index, label in enumerate(LABELS) if label in THREATS]
 
 
-class Course(NamedTuple):
-    passes: float
-    rate: float  # of learning, at its peak
-
-
-def fit(
-    network: Network,
-    batches: Batches,
-    course: Course,
-    teachers: list[Network],
-    path: Path,
-    seed: int,
-) -> Network:
-    """With teachers it learns their mean answer, and so matches them all at the cost of one."""
-    device, size = batches.device, BATCH[batches.device]
-    steps, ends = round(course.passes * len(batches) / size), STEP_ENDS.to(device)
-    network.to(device, memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, course.rate, steps + 1, pct_start=0.1)
-    parts = [network, optimiser, schedule]
-    if path.exists():
-        for part, state in zip(parts, torch.load(path), strict=True):
+def fit(ensemble: Ensemble, renderer: Renderer, schedule: Schedule, seed: int, work: Path) -> None:
+    """A run that was stopped takes up after its last whole round, and ends as it would have."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    rounds = -(-schedule.examples // ROUND)
+    size = schedule.examples // rounds
+    steps, kept = round(schedule.passes * size / BATCH), round(schedule.overheard_share * size)
+    ensemble.to(device, memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(ensemble.parameters(), weight_decay=0.1, fused=True)
+    rates = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, schedule.learning_rate, rounds * steps + 1, pct_start=0.1
+    )
+    parts, checkpoint = [ensemble, optimiser, rates], work / "checkpoint.pt"
+    work.mkdir(parents=True, exist_ok=True)
+    if checkpoint.exists():
+        for part, state in zip(parts, torch.load(checkpoint, device), strict=True):
             part.load_state_dict(state)
+    done = rates.last_epoch // steps
+    shards = [np.load(work / f"{number}.npy") for number in range(done)[-ROUNDS_KEPT:]]
 
-    # Early looks count for more: they are harder, and they set the delay.
-    step_weights = (ends > 0) / (ends.clamp(min=16) / 16).sqrt()
-    # bfloat16 is three times as fast where the CPU has it, and far slower where it is emulated.
-    halved = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    progress = tqdm(desc=path.stem, total=steps, initial=schedule.last_epoch, mininterval=5)
-    while (done := schedule.last_epoch) < steps:
-        torch.manual_seed(seed + done + 1)  # a resumed run draws the same batches
-        for _ in range(min(CHECKPOINT_STEPS, steps - done)):
-            batch = batches.draw(size)
-            with torch.autocast(device, torch.bfloat16, enabled=halved):
-                losses = _taught(network, teachers, batch) if teachers else _told(network, batch)
-            weights = step_weights * (batch.evident_hops[:, None] < ends)
+    counts = size - kept, round(kept * schedule.heard_per_kept)
+    rendered = _rendered(renderer, counts, seed, range(done, rounds))
+    for number, shard in enumerate(tqdm(rendered, "rounds", rounds, initial=done), done):
+        rng = np.random.default_rng([seed, number, 1])
+        torch.manual_seed(int(rng.integers(2**31)))
+        shard = _mined(ensemble.members[number % len(ensemble.members)], shard, kept, device)
+        shards = [*shards, shard][-ROUNDS_KEPT:]
+        ensemble.train()
+        for _ in range(steps):
             optimiser.zero_grad()
-            ((losses * weights).sum() / weights.sum()).backward()
+            for network in ensemble.members:
+                _loss(network, bent_batch(shards, BATCH, device, rng)).backward()
             optimiser.step()
-            schedule.step()
-            progress.update()
-        with replacing(path) as file:
+            rates.step()
+        with replacing(work / f"{number}.npy") as file:
+            np.save(file, shard)
+        with replacing(checkpoint) as file:
             torch.save([part.state_dict() for part in parts], file)
-    return network.eval()
+        (work / f"{number - ROUNDS_KEPT}.npy").unlink(missing_ok=True)
+    ensemble.cpu().eval()
 
 
-def _told(network: Network, batch: Batch) -> Tensor:
+def _rendered(
+    renderer: Renderer, counts: tuple[int, int], seed: int, numbers: range
+) -> Iterator[np.ndarray]:
+    """Given several threads, other processes render the next rounds meanwhile."""
+    if not (workers := min(torch.get_num_threads() - 1, 4)):
+        yield from (renderer.render(*counts, [seed, number]) for number in numbers)
+        return
+    with ProcessPoolExecutor(workers, initializer=_adopted.append, initargs=(renderer,)) as pool:
+        jobs: list[Future[np.ndarray]] = []
+        for number in numbers:
+            jobs.append(pool.submit(_render, *counts, [seed, number]))
+            if len(jobs) > workers:
+                yield jobs.pop(0).result()
+        yield from (job.result() for job in jobs)
+
+
+_adopted: list[Renderer] = []  # in a worker, so that the clips are not sent again with each round
+
+
+def _render(played: int, overheard: int, seed: list[int]) -> np.ndarray:
+    return _adopted[0].render(played, overheard, seed)
+
+
+@torch.no_grad()
+def _mined(network: Network, shard: np.ndarray, kept: int, device: str) -> np.ndarray:
+    """Of the overheard onsets, keep those most like a threat, and half as many of the rest."""
+    overheard, odds = np.flatnonzero(shard["overheard"]), [torch.zeros(0)]
+    for first in range(0, len(overheard), BATCH):
+        features = plain_batch(shard[overheard[first : first + BATCH]], device).features
+        scores = _logits(network.eval(), features)[:, STEP_ENDS > 12, : len(LABELS)].softmax(2)
+        odds.append(scores[..., _THREATS].amax((1, 2)).cpu())
+    ranked, hard = overheard[torch.cat(odds).argsort(descending=True).numpy()], 2 * kept // 3
+    return np.delete(shard, np.sort(ranked[hard:])[kept - hard :])
+
+
+def _logits(network: Network, features: Tensor) -> Tensor:
+    # bfloat16 is three times as fast where the CPU has it, and far slower where it is emulated.
+    halved = features.is_cuda or torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast(features.device.type, torch.bfloat16, enabled=halved):
+        return network(features).float()
+
+
+def _loss(network: Network, batch: Batch) -> Tensor:
     """Telling a dog from a drill, the kinds, teaches features that `other` alone would not."""
-    return sum(
-        functional.cross_entropy(
-            logits, truths[:, None].expand_as(logits[:, 0]), reduction="none", label_smoothing=0.002
-        )
-        for logits, truths in zip(
-            _heads(network(batch.features)), (batch.labels, batch.kinds), strict=True
-        )
+    labels, kinds = _logits(network, batch.features).transpose(1, 2).tensor_split([len(LABELS)], 1)
+    scores = labels.log_softmax(1)
+    with_harmless = torch.cat([scores, scores[:, _EVERYDAY].logsumexp(1, keepdim=True)], dim=1)
+    targets, kind_targets = (
+        t[:, None].expand_as(scores[:, 0]) for t in (batch.targets, batch.kinds)
     )
-
-
-def _taught(network: Network, teachers: list[Network], batch: Batch) -> Tensor:
-    """On blends of two examples, where the teachers cannot answer from memory."""
-    share = torch.rand_like(batch.features[:, :1, :1, :1]) / 2
-    features = batch.features.lerp(batch.features.roll(1, 0), share)
-    with torch.no_grad():
-        answers = sum(teacher(features).float() for teacher in teachers) / len(teachers)
-    label, kind = (
-        functional.cross_entropy(logits, wanted.softmax(1), reduction="none")
-        for logits, wanted in zip(
-            _heads(network(features) / SOFTENING), _heads(answers / SOFTENING), strict=True
-        )
+    losses = functional.nll_loss(with_harmless, targets, reduction="none") - 0.001 * scores.mean(1)
+    losses += 0.5 * functional.cross_entropy(
+        kinds, kind_targets, ignore_index=UNKNOWN_KIND, reduction="none"
     )
-    return SOFTENING**2 * label + kind
-
-
-def _heads(logits: Tensor) -> tuple[Tensor, ...]:
-    """Those of the labels and those of the kinds, each shaped (examples, classes, steps)."""
-    return logits.float().transpose(1, 2).tensor_split([len(LABELS)], dim=1)
+    # Early windows count for more: they are harder, and they set the delay.
+    ends = STEP_ENDS.to(scores.device)
+    weights = (batch.evident_hops[:, None] + HOPS_PER_STEP < ends) / ends.clamp(min=16).sqrt()
+    return (losses * weights).sum() / weights.sum()

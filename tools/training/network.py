@@ -1,16 +1,19 @@
 """The default model's network, and its export.
 
-Every layer is causal, so one pass over a training window teaches every length of look.
+Every layer is causal, so one pass over a training window teaches every decision window.
 """
 
+import io
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.recognise.spectrogram import HOPS_PER_STEP, PLANES
 from edge.records import LABELS
-from tools.training.pool import FRONTEND
-from tools.training.tflite import Graph, weights_of
+from tools.training.shards import FRONTEND
+from tools.training.tflite import Graph
 
 # Of each convolution: channels in and out, kernel (time, band), and stride.
 SPECTRAL_LAYERS = [
@@ -52,20 +55,6 @@ class Layer(nn.Module):
         result = graph.convolve(padded, kernel, bias.detach(), stride, relu=True)
         return graph.apply("ADD", image, result, options="Add") if self.adds else result
 
-    def adopt(self, kernel: Tensor, bias: Tensor) -> None:
-        """Take exported weights. The next batch splits the normalisation back out of them."""
-        lengths = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)  # Adam's steps suit unit filters
-        self.convolution.weight.copy_(kernel.permute(0, 3, 1, 2) / lengths[:, None, None, None])
-
-        def split(norm: nn.BatchNorm2d, images: tuple[Tensor]) -> None:
-            variance, mean = torch.var_mean(images[0], (0, 2, 3))
-            norm.running_var, norm.running_mean = variance, mean
-            norm.weight.copy_(lengths * (variance + norm.eps).sqrt())
-            norm.bias.copy_(lengths * mean + bias)
-            hook.remove()
-
-        hook = self.normalisation.register_forward_pre_hook(split)
-
 
 class Network(nn.Module):
     """Gives logits for the labels, then for finer kinds of sound that only training uses."""
@@ -86,37 +75,72 @@ class Network(nn.Module):
         """From (batch, hops, bands, planes) to (batch, steps, outputs), each from all so far."""
         image = functional.pad(features, (0, 1)) * self.scales + self.offsets
         image = self.spectral(image.permute(0, 3, 1, 2))
-        image = torch.cat([image.mean(3, keepdim=True), image.amax(3, keepdim=True)], dim=1)
+        bands = 1, image.shape[3]
+        pools = functional.avg_pool2d(image, bands), functional.max_pool2d(image, bands)
+        image = torch.cat(pools, dim=1)
         steps = self.temporal(image)[..., 0].float()
         mean = steps.cumsum(2) / torch.arange(1, steps.shape[2] + 1, device=steps.device)
-        pooled = torch.cat([mean, steps.cummax(2).values], dim=1).transpose(1, 2)
-        embedding = functional.relu(self.summary(functional.dropout(pooled, 0.2, self.training)))
-        return self.head(embedding)
+        pooled = torch.cat([mean, steps.cummax(2).values], dim=1)
+        pooled = functional.dropout1d(pooled, 0.2, self.training).transpose(1, 2)
+        return self.head(functional.relu(self.summary(pooled)))
 
-    @torch.no_grad()
-    def adopt(self, exported: bytes, features: Tensor) -> "Network":
-        """Answer for the labels as an exported network does. `features` are a typical batch."""
-        _, *layers, summary, head = (tuple(map(torch.tensor, w)) for w in weights_of(exported))
-        for layer, weights in zip([*self.spectral, *self.temporal], layers, strict=True):
-            layer.adopt(*weights)
-        for dense, weights in [(self.summary, summary), (self.head, head)]:
-            for part, learnt in zip(dense.parameters(), weights, strict=True):
-                part[: len(learnt)] = learnt
-        self.eval()(features)
-        return self.train()
-
-    def export(self, temperature: float) -> bytes:
-        """The last step's logits for the labels, divided by `temperature`."""
-        graph = Graph(4 * HOPS_PER_STEP, FRONTEND.bands, PLANES)
-        # A convolution adds the fourth plane in a fraction of the time that padding takes.
-        scaling = self.scales.diag()[:, None, None, :PLANES]
-        image = graph.convolve(graph.input, scaling, torch.zeros(PLANES + 1), (1, 1), relu=False)
-        image = graph.apply("ADD", image, graph.constant(self.offsets), options="Add")
+    def export(self, graph: Graph, image: int) -> tuple[int, int]:
+        """The last step's logits for the labels, and the pooled features that they come from."""
         for layers, axis in [(self.spectral, 2), (self.temporal, 1)]:
             for layer in layers:
                 image = layer.export(graph, image)
             pools = [graph.reduce(name, image, axis, keep=True) for name in ("MEAN", "REDUCE_MAX")]
             image = graph.apply("CONCATENATION", *pools, options="Concatenation", axis=3)
-        embedding = graph.dense(image, *(p.detach() for p in self.summary.parameters()), relu=True)
-        head = [part.detach()[: len(LABELS)] / temperature for part in self.head.parameters()]
-        return graph.serialise(graph.dense(embedding, *head))
+        summary = graph.dense(image, *(p.detach() for p in self.summary.parameters()), relu=True)
+        head = [part.detach()[: len(LABELS)] for part in self.head.parameters()]
+        return graph.dense(summary, *head), graph.reduce("MEAN", image, 1, 2)
+
+
+class Ensemble(nn.Module):
+    """Networks that learn apart and are averaged, since each is wrong about other sounds."""
+
+    def __init__(self, networks: int, outputs: int) -> None:
+        super().__init__()
+        self.members = [Network(outputs) for _ in range(networks)]
+        self.networks = nn.ModuleList(self.members)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.stack(
+            [network(features)[..., : len(LABELS)] for network in self.members]
+        ).mean(0)
+
+    def export(self) -> bytes:
+        """Its output is the mean logits, and then the first network's embedding of the sound."""
+        graph = Graph(4 * HOPS_PER_STEP, FRONTEND.bands, PLANES)
+        # A convolution adds the fourth plane in a fraction of the time that padding takes.
+        scaling = self.members[0].scales.diag()[:, None, None, :PLANES]
+        image = graph.convolve(graph.input, scaling, torch.zeros(PLANES + 1), (1, 1), relu=False)
+        image = graph.apply("ADD", image, graph.constant(self.members[0].offsets), options="Add")
+        logits, embeddings = zip(*(n.export(graph, image) for n in self.members), strict=True)
+        stacked = graph.apply("CONCATENATION", *logits, options="Concatenation", axis=0)
+        parts = graph.reduce("MEAN", stacked, 0, keep=True), embeddings[0]
+        return graph.serialise(
+            graph.apply("CONCATENATION", *parts, options="Concatenation", axis=1)
+        )
+
+    def trainable(self) -> bytes:
+        """Every weight, as NumPy arrays of half precision."""
+        file = io.BytesIO()
+        np.savez(file, **{name: value.half().numpy() for name, value in self._floats().items()})
+        return file.getvalue()
+
+    @classmethod
+    @torch.no_grad()
+    def from_trainable(cls, trainable: bytes, outputs: int) -> "Ensemble":
+        """The outputs for the kinds start afresh, since other recordings have other kinds."""
+        arrays = np.load(io.BytesIO(trainable))
+        ensemble = cls(len({name.split(".")[1] for name in arrays}), outputs)
+        for name, value in ensemble._floats().items():
+            rows = slice(len(LABELS) if ".head." in name else None)
+            value[rows] = torch.from_numpy(arrays[name][rows])
+        return ensemble
+
+    def _floats(self) -> dict[str, Tensor]:
+        return {
+            name: value for name, value in self.state_dict().items() if value.is_floating_point()
+        }

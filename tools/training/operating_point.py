@@ -1,81 +1,305 @@
-"""How much a sound's level counts, and how sure the model must be before it alarms."""
+"""Fits how much a sound's level counts, and how sure the model must be before it alarms."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
+import soxr
+from msgspec import Struct
 from msgspec.structs import replace
-from scipy.special import expit, logit
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp
 
 from edge.geometry import Vector
-from edge.recognise.bundle import Bundle, Curve
+from edge.recognise.bundle import Curve, Manifest
 from edge.recognise.model import Model
-from edge.records import Label
+from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
+from edge.records import NOTABLE, THREATS, Label, Samples
 from tools.training.corpus import Clip
-from tools.training.scenes import Setting
-from tools.training.trials import Trial, Watched, everyday, in_rooms
+from tools.training.scenes import Setting, in_turn
+from tools.training.trials import WINDOW, Recorder, everyday, in_rooms, windows_in
 
-# Log-odds against an everyday sound, by dB SPL at 1 m. They follow the ranges in `scenes`, with
-# shoulders wide enough that a calibration several decibels out shifts the odds and no more.
-# A scream's rises half as far as those ranges imply: on held-out groups that misses fewer.
-SOURCE_LEVEL_EVIDENCE: dict[Label, Curve] = {
-    "gunshot": [(92, -7), (104, -2.5), (109, 0), (115, 3.5), (125, 8)],
-    "scream": [(76, -7), (86, -3), (90, -0.3), (97, 0), (103, 1.5), (112, 2), (120, 4)],
-    "shout": [(72, -5), (85, 0.3), (100, 0.5), (108, -2)],
-    "glass": [(70, -4), (85, 0.3), (105, 1), (115, -1)],
-    "speech": [(80, 1), (86, -1), (100, -3)],
+# The measures of level, of which a window has the first that is known, with their curves' knots.
+KNOTS_DB = {
+    "source_db_spl": np.arange(76.0, 131, 6),
+    "prominence_db": np.arange(5.0, 66, 10),
+    "level_dbfs": np.arange(-65.0, -14, 10),
 }
-# Without calibration a far shot in a loud hall is no more prominent than a stamp in a quiet one,
-# so only a level that little else reaches counts, and a low one never counts against a threat.
-PROMINENCE_EVIDENCE: dict[Label, Curve] = {"gunshot": [(50, 0), (70, 3)]}
-
-# The network does not hear level, and may take the rustle in a clip's pauses for a far shot.
-CLIP_LEVEL_EVIDENCE: dict[Label, Curve] = {"gunshot": [(-62, -5), (-52, 0)]}
-# Sneezes and barks start as screams do, and rain and drills as shots do. What follows tells.
-CAUTION: dict[Label, Curve] = {
-    "scream": [(0.18, 3), (0.34, 1), (0.5, 0)],
-    "gunshot": [(0.18, 1), (0.34, 0.5), (0.5, 0)],
-}
-
-# False alarms, or for shouts and glass false names, allowed for each thousand everyday sounds.
-# Uncalibrated alarms get 6 where 10 would do: the rate rests on a dozen recordings, and may double.
-UNCALIBRATED_BUDGET: dict[Label, float] = {"gunshot": 3, "scream": 3, "shout": 8, "glass": 8}
-CALIBRATED_BUDGET: dict[Label, float] = {"gunshot": 0.8, "scream": 1.2, "shout": 5, "glass": 10}
-# The sounds that they are spent on: this many are sharp bangs, and of those and of the rest,
-# this many are as loud as a scream.
+CALIBRATION_ERROR_DB = 2.5  # the standard deviation that the curves allow for
+HARMLESS_WEIGHT = 30  # against the threats': the curves should fit where false alarms are rare
+ROUGHNESS_COST, DELAY_COST = 2e-3, 2e-3
+# The everyday sounds: this many are sharp bangs, and of those and of the rest, this many are as
+# loud as a scream.
 BANG_SHARE = 0.3
 RACKET_SHARES = {True: 0.1, False: 0.02}
-TAIL_BUDGETS = 4
+CALL_S = 10  # alarms closer together reach an operator as one call
+LOUD_ROOM_DB_SPL = 78
+TAIL_TRIALS = 15
+
+
+class Budgets(Struct, frozen=True, forbid_unknown_fields=True):
+    plays: int
+    per_hour: dict[Label, float]
+    per_1000_calibrated: dict[Label, float]
+    per_1000_uncalibrated: dict[Label, float]
+    per_1000_clips: dict[Label, float]
+
+
+@dataclass
+class Trials:
+    """Sounds of known label, each with the decision windows in which the network heard it."""
+
+    labels: list[str] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    windows: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, label: str, windows: np.ndarray, weight: float = 1.0) -> None:
+        self.labels.append(label)
+        self.weights.append(weight)
+        self.windows.append(windows)
+
+    def of(self, labels: frozenset[str], measure: str) -> "Table":
+        """With the windows that have this measure. The weights sum to one."""
+        chosen = [index for index, label in enumerate(self.labels) if label in labels]
+        rows = np.concatenate([np.empty(0, WINDOW), *(self.windows[index] for index in chosen)])
+        trials = np.repeat(np.arange(len(chosen)), [len(self.windows[index]) for index in chosen])
+        known = (
+            np.isnan(rows["prominence_db"])
+            if measure == "level_dbfs"
+            else np.isfinite(rows[measure])
+        )
+        weights = np.array(self.weights)[chosen]
+        return Table(rows[known], trials[known], weights / (weights.sum() or 1))
+
+
+@dataclass
+class Table:
+    rows: np.ndarray
+    trials: np.ndarray  # of each row
+    weights: Vector  # of each trial
+
+    def best(self, of_rows: Vector) -> Vector:
+        best = np.full(len(self.weights), -50.0)
+        np.maximum.at(best, self.trials, of_rows)
+        return best
+
+
+@dataclass
+class Hearing:
+    """What the box's own pipeline made of the held-out recordings."""
+
+    halls: Trials  # calibrated, at lifelike levels
+    rooms: Trials  # every sound a little over the background
+    places: Trials  # long harmless recordings as they are, CALL_S at a time
+    clips: Trials  # short files as they are
+
+
+HARMLESS = frozenset({"speech", "stamp", "chair", "beep", "other", "background"})
 
 
 def choose_operating_point(
-    bundle: Bundle, held_out: list[Clip], measured: list[tuple[Vector, Vector]], count: int
-) -> Bundle:
-    """Spend the budgets on `count` plays, in each setting, of sounds not trained on."""
-    sounds = _harmless(held_out, count)
-    manifest = replace(
-        bundle.manifest,
-        source_level_evidence=SOURCE_LEVEL_EVIDENCE,
-        prominence_evidence=PROMINENCE_EVIDENCE,
-        clip_level_evidence=CLIP_LEVEL_EVIDENCE,
-        caution=CAUTION,
-    )
-    model = Watched(Model(Bundle(manifest, bundle.weights)), patient=True)
+    model: Model, held_out: list[Clip], measured: list[tuple[Vector, Vector]], budgets: Budgets
+) -> Manifest:
+    return fitted(model.manifest, hear_held_out(model, held_out, measured, budgets.plays), budgets)
 
-    trials = list(in_rooms(model, sounds, held_out, Setting(False, measured=measured), seed=1))
-    thresholds = _spent(UNCALIBRATED_BUDGET, trials, np.ones(len(trials)))
+
+def hear_held_out(
+    model: Model, clips: list[Clip], measured: list[tuple[Vector, Vector]], plays: int
+) -> Hearing:
+    rng, recorder = np.random.default_rng(0), Recorder(model, patient=True)
+    hearing = Hearing(Trials(), Trials(), Trials(), Trials())
+    short = [clip for clip in clips if not clip.shots_s]
+    sounds = _everyday_sounds(clips, 3 * plays // 4)
+    notable = [
+        clip
+        for label in sorted(NOTABLE)
+        for clip in in_turn(
+            [c for c in short if c.label == label], plays // (10 if label in THREATS else 40), rng
+        )
+    ]
+    for trial in in_rooms(recorder, sounds + notable, clips, Setting(False, measured=measured), 1):
+        hearing.rooms.add(trial.clip.label, trial.windows)
     # Rackets are rare and cause most false alarms, so half of the plays are, at a low weight.
-    trials, weights = [], []
     for loud in (0, 1):
-        half = sounds[loud::2]
-        trials += in_rooms(model, half, held_out, Setting(True, racket_share=loud), seed=2 + loud)
-        shares = (RACKET_SHARES[clip.is_bang] for clip in half)
-        weights += [share if loud else 1 - share for share in shares]
-    calibrated = _spent(CALIBRATED_BUDGET, trials, np.array(weights))
-    manifest = replace(manifest, thresholds=thresholds, calibrated_thresholds=calibrated)
-    return Bundle(manifest, bundle.weights)
+        half, setting = (sounds + notable)[loud::2], Setting(True, racket_share=loud)
+        for trial in in_rooms(recorder, half, clips, setting, 2 + loud):
+            share = RACKET_SHARES[trial.clip.is_bang] if trial.clip.label in HARMLESS else 0.5
+            hearing.halls.add(trial.clip.label, trial.windows, share if loud else 1 - share)
+
+    for index, clip in enumerate(sounds[: plays // 2] + notable):
+        samples = clip.as_recorded * np.float32(10 ** -rng.uniform(0, 0.5))
+        hearing.clips.add(clip.label, windows_in(recorder, _form(samples, index % 2), None))
+    for clip in (clip for clip in clips if clip.label == "background"):
+        for form in range(4):
+            samples = _form(clip.as_recorded, form)
+            full_scale_db_spl = LOUD_ROOM_DB_SPL - 20 * float(np.log10(samples.std()))
+            windows = windows_in(recorder, samples, full_scale_db_spl)
+            for call in range(round(len(samples) / RATE_HZ / CALL_S)):
+                hearing.places.add(clip.label, windows[windows["at_s"] // CALL_S == call])
+    return hearing
 
 
-def _harmless(clips: list[Clip], count: int) -> list[Clip]:
+def fitted(manifest: Manifest, hearing: Hearing, budgets: Budgets) -> Manifest:
+    """The manifest with its curves and thresholds."""
+    labels = sorted(NOTABLE.intersection(manifest.labels))
+    curves: dict[str, dict[Label, Curve]] = {measure: {} for measure in KNOTS_DB}
+    offsets: dict[Label, Curve] = {}
+    for label in labels:
+        threat = label in THREATS
+        curves["source_db_spl"][label], _ = _fit(manifest, label, "source_db_spl", [hearing.halls])
+        if threat:
+            uncalibrated = [hearing.rooms, hearing.rooms, hearing.halls, hearing.places]
+            curves["prominence_db"][label], offsets[label] = _fit(
+                manifest, label, "prominence_db", uncalibrated
+            )
+            curves["level_dbfs"][label], _ = _fit(manifest, label, "level_dbfs", [hearing.clips])
+
+    def threshold(trials: Trials, measure: str, label: Label, share: float | None) -> float:
+        if share is None:
+            return 0.0
+        table = trials.of(HARMLESS, measure)
+        odds = log_odds(manifest, table.rows, label, curves[measure], measure, offsets.get(label))
+        return passed_by(table.best(odds), table.weights, share)
+
+    uncalibrated_odds, calibrated_odds = {}, {}
+    for label in labels:
+        per_hour = budgets.per_hour.get(label)
+        of_calls = per_hour and per_hour * CALL_S / 3600
+        uncalibrated_odds[label] = max(
+            threshold(
+                hearing.rooms, "prominence_db", label, budgets.per_1000_uncalibrated[label] / 1000
+            ),
+            threshold(hearing.places, "prominence_db", label, of_calls),
+        )
+        calibrated_odds[label] = max(
+            threshold(
+                hearing.halls, "source_db_spl", label, budgets.per_1000_calibrated[label] / 1000
+            ),
+            threshold(hearing.places, "source_db_spl", label, of_calls),
+        )
+    for label, curve in curves["level_dbfs"].items():  # clips share the uncalibrated threshold
+        own = threshold(hearing.clips, "level_dbfs", label, budgets.per_1000_clips[label] / 1000)
+        curves["level_dbfs"][label] = [
+            (x, round(y + uncalibrated_odds[label] - own, 2)) for x, y in curve
+        ]
+    return replace(
+        manifest,
+        thresholds={label: round(float(expit(x)), 5) for label, x in uncalibrated_odds.items()},
+        calibrated_thresholds={
+            label: round(float(expit(x)), 5) for label, x in calibrated_odds.items()
+        },
+        source_level_evidence=curves["source_db_spl"],
+        prominence_evidence=curves["prominence_db"],
+        clip_level_evidence=curves["level_dbfs"],
+        threshold_offsets=offsets,
+    )
+
+
+def log_odds(
+    manifest: Manifest,
+    rows: np.ndarray,
+    label: Label,
+    curves: dict[Label, Curve],
+    measure: str,
+    offsets: Curve | None,
+) -> Vector:
+    """Of the label in each window, with the evidence of level and less the threshold's offset."""
+    logits = rows["logits"][:, : len(manifest.labels)].astype(float)
+    for other, curve in curves.items():
+        logits[:, manifest.labels.index(other)] += np.interp(rows[measure], *np.transpose(curve))
+    column = manifest.labels.index(label)
+    odds = logits[:, column] - logsumexp(np.delete(logits, column, axis=1), axis=1)
+    return odds - np.interp(rows["heard_s"], *np.transpose(offsets)) if offsets else odds
+
+
+def passed_by(odds: Vector, weights: Vector, share: float) -> float:
+    """The log-odds that this share of the trials passes, but no less than even odds.
+
+    An exponential fitted to the highest is steadier than the one trial at that rank, and reaches
+    rates too low for so few trials to show.
+    """
+    if not len(odds):
+        return 0.0
+    tail_share = min(max(4 * share, TAIL_TRIALS / len(odds)), 0.5)
+    start = np.quantile(odds, 1 - tail_share, weights=weights, method="inverted_cdf")
+    tail = (odds >= start) & (odds > -50)
+    excess = np.average(odds[tail] - start, weights=weights[tail]) if tail.any() else 0
+    return max(float(start + excess * np.log(tail_share / share)), 0.0)
+
+
+def _fit(manifest: Manifest, label: Label, measure: str, sets: list[Trials]) -> tuple[Curve, Curve]:
+    """The label's evidence by level, and its threshold's offset by the seconds heard.
+
+    It is a logistic regression on each trial's best window. A threat's evidence never falls with
+    its level, and its offset never rises with time.
+    """
+    knots, windows_s = KNOTS_DB[measure], sorted(manifest.windows_s)
+    rivals = HARMLESS | (NOTABLE - THREATS if label in THREATS else NOTABLE) - {label}
+    rng, parts = np.random.default_rng(0), []
+    for sign, labels, weight in [(1, frozenset({label}), 1), (-1, rivals, HARMLESS_WEIGHT)]:
+        tables = [table for trials in sets if len((table := trials.of(labels, measure)).rows)]
+        for table in tables * (4 if measure == "source_db_spl" else 1):
+            error_db = rng.normal(0, CALIBRATION_ERROR_DB, len(table.weights))[table.trials]
+            design = np.column_stack(
+                [
+                    log_odds(manifest, table.rows, label, {}, measure, None),
+                    np.ones(len(table.rows)),
+                    _ramps(table.rows[measure] + error_db, knots),
+                    _ramps(table.rows["heard_s"], windows_s) - 1,
+                ]
+            )
+            parts.append((sign, weight * table.weights / len(tables), table, design))
+    steps, delays = slice(2, len(knots) + 1), slice(len(knots) + 1, None)
+
+    def cost(theta: Vector) -> tuple[float, Vector]:
+        bends = np.diff(theta[steps])
+        total = ROUGHNESS_COST * (bends @ bends + 0.1 * theta[steps] @ theta[steps])
+        total += DELAY_COST * theta[delays] @ theta[delays]
+        slope = np.zeros_like(theta)
+        slope[steps] = (
+            2 * ROUGHNESS_COST * (0.1 * theta[steps] - np.diff(bends, prepend=0, append=0))
+        )
+        slope[delays] = 2 * DELAY_COST * theta[delays]
+        for sign, weights, table, design in parts:
+            scores = design @ theta
+            best = table.best(scores)
+            is_best = scores == best[table.trials]
+            margins, weights = sign * scores[is_best], weights[table.trials[is_best]]
+            total += weights @ np.logaddexp(0, -margins)
+            slope -= sign * (weights * expit(-margins)) @ design[is_best]
+        return total, slope
+
+    least_step = 0 if label in THREATS else None
+    bounds = [(0.4, 2), (None, None), *[(least_step, None)] * (len(knots) - 1)]
+    bounds += [(0, None)] * (len(windows_s) - 1)
+    theta = minimize(cost, np.eye(len(bounds))[0], jac=True, bounds=bounds).x
+    theta[1] += np.log(HARMLESS_WEIGHT) * (len({part[0] for part in parts}) == 2)
+    theta /= theta[0]  # in the network's own units
+    evidence = theta[1] + np.cumsum([0, *theta[steps]])
+    offsets = theta[delays].sum() - np.cumsum([0, *theta[delays]])
+    return _curve(knots, evidence), _curve(windows_s, offsets)
+
+
+def _ramps(values: Vector, knots: Vector | list[float]) -> Vector:
+    """A column for each span between knots, which rises from zero to one across it."""
+    return ((values[:, None] - np.array(knots[:-1])) / np.diff(knots)).clip(0, 1)
+
+
+def _curve(measures: Vector | list[float], odds: Vector) -> Curve:
+    return [
+        (float(x), round(float(y), 2) + 0.0)
+        for x, y in zip(measures, odds.clip(-30, 30), strict=True)
+    ]
+
+
+def _form(samples: Samples, number: int) -> Samples:
+    """As it is, through a telephone's bandwidth, and for further hours slower and faster."""
+    if number == 1:
+        return soxr.resample(soxr.resample(samples, RATE_HZ, 8000), 8000, RATE_HZ)
+    return soxr.resample(samples, [0.87, 1.2][number - 2], 1) if number else samples
+
+
+def _everyday_sounds(clips: list[Clip], count: int) -> list[Clip]:
     """Drawn so that no kind of sound dominates because many recordings of it were to be had."""
     clips = everyday(clips)
     kinds = Counter((clip.label, clip.subclass) for clip in clips)
@@ -86,18 +310,3 @@ def _harmless(clips: list[Clip], count: int) -> list[Clip]:
     # Even steps through the weights give each clip its due, without the noise of a lottery.
     drawn = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(count) + 0.5) / count)
     return [clips[index] for index in np.random.default_rng(0).permutation(drawn)]
-
-
-def _spent(budget: dict[Label, float], trials: list[Trial], weights: Vector) -> dict[Label, float]:
-    """For each label, the score that its budget of trials passes.
-
-    An exponential fitted to the highest log-odds is steadier than the one trial at that rank.
-    """
-    thresholds = {}
-    for label, per_1000 in budget.items():
-        odds = logit(np.clip([trial.best_score(label) for trial in trials], 1e-9, 1 - 1e-9))
-        kept = 1 - TAIL_BUDGETS * per_1000 / 1000
-        start = np.quantile(odds, kept, weights=weights, method="inverted_cdf")
-        excess = np.average(odds[odds >= start] - start, weights=weights[odds >= start])
-        thresholds[label] = round(float(expit(max(start + excess * np.log(TAIL_BUDGETS), 0))), 4)
-    return thresholds

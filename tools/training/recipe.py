@@ -1,127 +1,125 @@
-"""How the default model is made: render examples, fit networks, choose an operating point."""
+"""The recipe file, and what every kind of model is made from."""
 
 import hashlib
 import logging
+import subprocess
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any
 
-import torch
-from scipy.optimize import minimize_scalar
-from torch.nn import functional
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from edge import __version__
+from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.geometry import Vector
-from edge.recognise.bundle import Bundle, Manifest
-from edge.recognise.model import seal
-from edge.records import LABELS, NOTABLE
-from tools.training.batches import Batches
+from edge.recognise.bundle import Bundle, Manifest, Provenance
+from edge.recognise.model import Model, seal
+from edge.records import NOTABLE
 from tools.training.corpus import REQUIRED, Clip, describe_sources
-from tools.training.fit import Course, fit
-from tools.training.network import Network
-from tools.training.operating_point import choose_operating_point
-from tools.training.pool import FRONTEND, Pool
+from tools.training.operating_point import Budgets, choose_operating_point
+from tools.training.shards import Schedule
 from tools.training.trials import everyday
 
-WINDOWS_S = [0.18, 0.34, 0.5, 0.9]
-# From the labels and from teachers. More passes over labels would learn the recordings by heart.
-AFRESH = Course(4, 5e-3), Course(8, 5e-3)
-ONWARD = Course(1.5, 1e-3), Course(2, 1e-3)
-MOST_SPARED = 0.05  # a group with more of its label's clips than this is never held out
+ROOT = Path(__file__).parents[2]
+SHIPPED_RECIPE = ROOT / "models" / "recipe.toml"
+MOST_HELD_OUT_SHARE = 0.05  # a group with more of its label's clips than this is never drawn
 FEW_HELD_OUT = 100
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    version: Annotated[int, Meta(ge=1)]
+    seed: Annotated[int, Meta(ge=0)]
+    networks: Annotated[int, Meta(ge=1, le=6)]  # more would not fit in a bundle
+    windows_s: Annotated[list[Annotated[float, Meta(ge=0.08, le=0.9)]], Meta(min_length=1)]
+    schedule: Schedule
+    budgets: Budgets
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Recipe)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise EarshotError(f"{path}: {error}") from error
+
+
+@dataclass
+class Training:
+    """What every kind of model is made from."""
+
+    name: str
+    recipe: Recipe
     clips: list[Clip]
     measured: list[tuple[Vector, Vector]]
-    examples: int
-    teachers: int
-    seed: int
-    work: Path  # holds the examples and checkpoints; a rerun takes up where it stopped
-    start: Bundle | None = None  # a model to teach further
 
-    def bundle(self, name: str, version: int) -> Bundle:
-        taught, held_out = self._parts()
-        self._check(taught, held_out)
-        network = self._fitted(taught).cpu()
-        log.info("calibrating on %d recordings that were held out", len(held_out))
-        manifest = Manifest(
-            name=name,
-            version=version,
-            frontend=FRONTEND,
-            labels=list(LABELS),
-            windows_s=WINDOWS_S,
-            thresholds={},
-            sources=describe_sources(self.clips, self.start.manifest.sources if self.start else []),
-        )
-        sealed = seal(manifest, network.export(self._temperature(network, held_out)))
-        return choose_operating_point(sealed, held_out, self.measured, self.examples // 16)
-
-    def _parts(self) -> tuple[list[Clip], list[Clip]]:
-        """Taught and held out. Thresholds need many everyday sounds; the others are scarce."""
-        labels = Counter(clip.label for clip in self.clips)
-        groups = Counter((clip.label, clip.group) for clip in self.clips)
-        parts: tuple[list[Clip], list[Clip]] = [], []
-        for clip in self.clips:
-            spared = groups[clip.label, clip.group] <= max(MOST_SPARED * labels[clip.label], 1)
-            parts[spared and clip.is_held_out(0.08 if clip.label in NOTABLE else 0.2)].append(clip)
-        return parts
-
-    def _check(self, taught: list[Clip], held_out: list[Clip]) -> None:
-        """Before the fit, whatever would fail after it."""
-        lacking = REQUIRED - {clip.label for clip in taught}
-        if lacking or not (count := len(everyday(held_out))):
+    def __post_init__(self) -> None:
+        self.taught, self.held_out = _split(self.clips)
+        lacking = REQUIRED - {clip.label for clip in self.taught}
+        if lacking or not (count := len(everyday(self.held_out))):
             label = min(lacking, default="other")
             raise EarshotError(f"too few recordings of {label} to hold some out; give 20 or more")
-        start = self.start and self.start.manifest
-        if start and (start.frontend != FRONTEND or start.adapted_to):
-            raise EarshotError(f"--start-from: {start.name} is adapted to a site, or is no network")
         if count < FEW_HELD_OUT:
             log.warning("the thresholds will rest on only %d everyday recordings", count)
 
+    def manifest(self, **fields: Any) -> Manifest:
+        recipe = self.recipe
+        provenance = Provenance(
+            msgspec.to_builtins(recipe), recipe.seed, _commit(), self.data_sha256
+        )
+        sources = describe_sources(self.clips, fields.pop("sources", []))
+        return Manifest(
+            name=self.name,
+            version=recipe.version,
+            thresholds={},
+            sources=sources,
+            provenance=provenance,
+            **fields,
+        )
+
+    def finished(self, manifest: Manifest, weights: bytes) -> Bundle:
+        log.info("choosing thresholds on %d recordings that were held out", len(self.held_out))
+        model = Model(seal(manifest, weights))
+        manifest = choose_operating_point(model, self.held_out, self.measured, self.recipe.budgets)
+        return replace(model.bundle, manifest=manifest)
+
     @cached_property
-    def _folder(self) -> Path:
-        """A run resumes only from this release's work on the same recordings and settings."""
-        clips = [
-            (c.path.name, c.path.stat().st_size, c.label, c.subclass, c.group) for c in self.clips
+    def data_sha256(self) -> str:
+        """Of every recording's bytes and labels, wherever the corpus lies."""
+        described = [
+            (sha256_of(c.path), c.label, c.subclass, c.group, c.dataset, c.held_out, c.shots_s)
+            for c in self.clips
         ]
-        start = self.start and self.start.manifest.weights_sha256
-        settings = [clips, len(self.measured), start, self.examples, self.seed, __version__]
-        key = hashlib.sha256(repr(settings).encode()).hexdigest()
-        return self.work / key[:12]
+        digest = hashlib.sha256(repr(described).encode())
+        for response, _ in self.measured:
+            digest.update(response.tobytes())
+        return digest.hexdigest()
 
-    def _fitted(self, taught: list[Clip]) -> Network:
-        pool = Pool(self._folder / "taught", taught, self.measured, self.examples, self.seed)
-        batches = Batches(*pool.render(), "cuda" if torch.cuda.is_available() else "cpu")
-        told, distilled = ONWARD if self.start else AFRESH
 
-        def fitted(name: str, number: int, course: Course, teachers: list[Network]) -> Network:
-            torch.manual_seed(seed := self.seed + (number << 24))
-            network = Network(len(LABELS) + batches.kinds).to(batches.device)
-            if self.start:
-                network.adopt(self.start.weights, batches.draw(256).features)
-            path = self._folder / f"{name}-{number}.pt"
-            return fit(network, batches, course, teachers, path, seed)
+def _split(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """Taught and held out. Thresholds need many everyday sounds; the others are scarce."""
+    labels = Counter(clip.label for clip in clips)
+    groups = Counter((clip.label, clip.group) for clip in clips)
+    parts: tuple[list[Clip], list[Clip]] = [], []
+    for clip in clips:
+        is_small = groups[clip.label, clip.group] <= max(
+            MOST_HELD_OUT_SHARE * labels[clip.label], 1
+        )
+        drawn = is_small and clip.is_held_out(0.12 if clip.label in NOTABLE else 0.2)
+        parts[drawn if clip.held_out is None else clip.held_out].append(clip)
+    return parts
 
-        networks = [fitted("network", number, told, []) for number in range(max(self.teachers, 1))]
-        if len(networks) == 1:
-            return networks[0]
-        return fitted("pupil", self.teachers, distilled, networks)
 
-    def _temperature(self, network: Network, held_out: list[Clip]) -> float:
-        """The divisor of the logits that makes them honest about recordings never heard."""
-        count = min(self.examples // 10, 4000)
-        pool = Pool(self._folder / "held", held_out, self.measured, count, self.seed, False)
-        batch = Batches(*pool.render(), "cpu").plain(torch.arange(count))
-        with torch.no_grad():
-            parts = [network(part)[:, -1, : len(LABELS)] for part in batch.features.split(64)]
-        logits = torch.cat(parts)
-        return minimize_scalar(
-            lambda divisor: functional.cross_entropy(logits / divisor, batch.labels).item(),
-            bounds=(0.5, 4),
-        ).x
+def _commit() -> str | None:
+    """Of the clone that is training, with `-dirty` if it has changes."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return (
+            subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.strip() or None
+        )
+    except FileNotFoundError:
+        return None

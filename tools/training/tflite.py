@@ -123,26 +123,6 @@ class Graph:
         return len(self._graph.tensors) - 1
 
 
-def weights_of(packed: bytes) -> list[list[np.ndarray]]:
-    """The weights and bias of each convolution and dense layer, in order and as floats."""
-    model = schema.ModelT.InitFromPackedBuf(packed)
-    graph = model.subgraphs[0]
-
-    def values(tensor: schema.TensorT) -> np.ndarray:
-        data = model.buffers[tensor.buffer].data
-        if not tensor.quantization:
-            return data.view(np.float32).reshape(tensor.shape)
-        scales = tensor.quantization.scale[:, None, None, None]
-        return data.view(np.int8).reshape(tensor.shape) * scales
-
-    weighted = schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED
-    return [
-        [values(graph.tensors[index]) for index in layer.inputs[1:]]
-        for layer in graph.operators
-        if model.operatorCodes[layer.opcodeIndex].builtinCode in weighted
-    ]
-
-
 class _AlignedBuilder(flatbuffers.Builder):
     """The schema wants buffers on 16-byte boundaries, which its generated code leaves out."""
 

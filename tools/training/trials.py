@@ -9,16 +9,29 @@ from scipy.special import expit, logit
 from tqdm import tqdm
 
 from edge.pipeline import Pipeline
-from edge.recognise.model import Model, caution
+from edge.recognise.model import Model, heard_s, predict, threshold_offset
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import LABELS, NOTABLE, Event, Prediction, Sound
+from edge.records import LABELS, NOTABLE, Event, Label, Prediction, Samples, Sound
 from edge.site import Site
+from edge.site.sensor import Sensor
 from tools.training.corpus import MIXED_SUBCLASSES, OUTDOOR_SUBCLASSES, Clip
 from tools.training.scenes import ONSET, SLOT, Scene, Setting, in_turn
 
 SOUNDS_PER_SCENE = 60
 EVERYDAY = frozenset(LABELS) - NOTABLE
 SHARES = {"gunshot": 0.12, "scream": 0.12, "shout": 0.04, "glass": 0.04}
+NEVER_SURE = 2.0
+WINDOW = np.dtype(
+    [
+        ("logits", "f4", len(LABELS)),  # in the model's own order
+        ("scores", "f8", len(LABELS)),  # of LABELS, less the threshold's offset
+        ("at_s", "f4"),
+        ("heard_s", "f4"),
+        ("source_db_spl", "f4"),  # each level is NaN if it is unknown
+        ("prominence_db", "f4"),
+        ("level_dbfs", "f4"),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,7 @@ class Trial:
     onset_s: float
     snr_db: float
     events: list[Event]
-    looks: list[Prediction]
+    windows: np.ndarray
 
     @property
     def answer(self) -> Event | None:
@@ -36,36 +49,39 @@ class Trial:
         nearest = sorted(self.events, key=lambda event: abs(event.start_s - self.onset_s))
         return next(iter(alarms or nearest), None)
 
-    def best_score(self, label: str) -> float:
-        return max(
-            (s for v in self.looks for name, s in v.scores.items() if name == label), default=0
-        )
+    def best_score(self, label: Label) -> float:
+        return float(self.windows["scores"][:, LABELS.index(label)].max(initial=0))
 
 
-class Watched:
-    """A model whose every verdict is kept. A patient one is never sure, so it takes every look."""
+class Recorder:
+    """A model whose every window is kept. A patient one is never sure, so it hears them all."""
 
     def __init__(self, model: Model, *, patient: bool) -> None:
         self.name, self.windows_s = model.name, model.windows_s
-        self._looks: list[Prediction] = []
-        self._glances: list[Prediction] = []
+        self.now_s = 0.0
         self._model, self._patient = model, patient
+        self._rows: list[tuple] = []
 
     def classify(self, sound: Sound) -> Prediction:
-        prediction = self._model.classify(sound)
-        manifest = self._model.manifest
-        scores = {
-            label: expit(logit(score) - caution(manifest, label, sound))
-            for label, score in prediction.scores.items()
-        }
-        looks = self._glances if sound.beam is sound.pressure else self._looks
-        looks.append(Prediction(prediction.label, scores, prediction.threshold))
-        return Prediction(prediction.label, prediction.scores, 2.0) if self._patient else prediction
+        manifest, logits = self._model.manifest, self._model.logits(sound)
+        prediction = predict(manifest, logits, sound)
+        scores = [
+            expit(logit(prediction.scores.get(label, 0)) - threshold_offset(manifest, label, sound))
+            for label in LABELS
+        ]
+        background_dbfs = np.nan if sound.background_dbfs is None else sound.background_dbfs
+        levels = sound.source_db_spl or np.nan, sound.level_dbfs - background_dbfs, sound.level_dbfs
+        padded = np.pad(logits, (0, len(LABELS) - len(logits)))
+        self._rows.append((padded, scores, self.now_s, heard_s(sound), *levels))
+        if not self._patient:
+            return prediction
+        # Evidence that is yet to be fitted may lift a low score, so the scheduler is shown more.
+        lifted = {label: score**0.5 for label, score in prediction.scores.items()}
+        return Prediction(prediction.label, lifted, NEVER_SURE)
 
-    def take(self) -> list[Prediction]:
-        """Scores net of caution. Glances cannot alarm, so count only where there was no beam."""
-        predictions, self._looks, self._glances = self._looks or self._glances, [], []
-        return predictions
+    def take(self) -> np.ndarray:
+        rows, self._rows = self._rows, []
+        return np.array(rows, WINDOW)
 
 
 def everyday(clips: list[Clip]) -> list[Clip]:
@@ -82,7 +98,7 @@ def programme(clips: list[Clip], count: int, rng: Generator) -> list[Clip]:
 
 
 def in_rooms(
-    model: Watched, sounds: list[Clip], surroundings: list[Clip], setting: Setting, seed: int
+    model: Recorder, sounds: list[Clip], surroundings: list[Clip], setting: Setting, seed: int
 ) -> Iterator[Trial]:
     """The same seed gives every model the same scenes."""
     for first in tqdm(range(0, len(sounds), SOUNDS_PER_SCENE), "scenes", disable=None, leave=False):
@@ -98,17 +114,28 @@ def in_rooms(
             events += pipeline.process(samples)
             played.append((clip, start_s, snr_db, model.take()))
         ended = _ended(events + pipeline.finish())
-        for clip, start_s, snr_db, looks in played:
+        for clip, start_s, snr_db, windows in played:
             own = [event for event in ended if 0 <= event.start_s - start_s < SLOT / RATE_HZ]
-            yield Trial(clip, start_s + ONSET / RATE_HZ, snr_db, own, looks)
+            yield Trial(clip, start_s + ONSET / RATE_HZ, snr_db, own, windows)
 
 
-def as_recorded(model: Watched, clip: Clip) -> Trial:
+def as_recorded(model: Recorder, clip: Clip) -> Trial:
     """A plain mono clip, analysed with no site file."""
     pipeline = Pipeline(Site(), model, rate_hz=RATE_HZ, channels=1)
-    events = pipeline.process(clip.samples[:, None]) + pipeline.finish()
+    events = pipeline.process(clip.as_recorded[:, None]) + pipeline.finish()
     loudest = max(events, key=lambda event: event.level_dbfs, default=None)
     return Trial(clip, loudest.start_s if loudest else 0.0, np.inf, _ended(events), model.take())
+
+
+def windows_in(model: Recorder, samples: Samples, full_scale_db_spl: float | None) -> np.ndarray:
+    """Of a mono recording of any length."""
+    site = Site(sensor=Sensor(full_scale_db_spl=full_scale_db_spl))
+    pipeline = Pipeline(site, model, rate_hz=RATE_HZ, channels=1)
+    for start in range(0, len(samples), RATE_HZ):
+        model.now_s = start / RATE_HZ
+        pipeline.process(samples[start : start + RATE_HZ, None].clip(-1, 1))
+    pipeline.finish()
+    return model.take()
 
 
 def _ended(updates: list[Event]) -> list[Event]:

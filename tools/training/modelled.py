@@ -1,4 +1,4 @@
-"""Modelled shots, and the noisy everyday sounds that are most often taken for them.
+"""Modelled shots, and the everyday sounds that are most often taken for shots or screams.
 
 There are too few recordings of either to show a network where one ends and the other begins.
 """
@@ -37,6 +37,43 @@ def report(rng: Generator) -> Samples:
     shot = _filtered(shot, [spread(rng, 30, 600), 7900])
     # Few microphones take a shot without overloading.
     return peaked(np.tanh(peaked(shot) * spread(rng, 0.5, 20)))
+
+
+def blast(rng: Generator) -> Samples:
+    """A muzzle blast alone, as it leaves the gun. All that follows it indoors is the room's."""
+    fine_s = np.arange(RATE_HZ // 4) / (8 * RATE_HZ)
+    wave = np.pad(blast_wave(fine_s, spread(rng, 0.00015, 0.0015)), (256, 0))
+    return peaked(signal.resample_poly(wave, 1, 8))
+
+
+def long_scream(rng: Generator) -> Samples:
+    return sounds.scream(rng, rng.uniform(1.6, 2.8))
+
+
+def sounder(rng: Generator) -> Samples:
+    """An alarm sounder or a vehicle's siren: a wail, yelp, whoop, or two tones in turn."""
+    time_s = clock(2.4)
+    turn = (spread(rng, 0.12, 12) * time_s + rng.random()) % 1
+    sweeps = [np.sin(np.pi * turn) ** 2, np.abs(2 * turn - 1), turn, 1 - turn, np.round(turn)]
+    span = spread(rng, 1.1, 3) - 1
+    pitch_hz = spread(rng, 350, 2000) * (1 + span * sweeps[rng.integers(len(sweeps))])
+    return peaked(sounds.buzz(rng, pitch_hz))
+
+
+def tune(rng: Generator) -> Samples:
+    """Notes that are sung or played, or one that is held, with vibrato or without."""
+    time_s = clock(2.0)
+    note = (time_s * spread(rng, 0.3, 6)).astype(int)
+    semitones = np.cumsum(rng.integers(-3, 4, note[-1] + 1))[note].clip(-7, 7)
+    glide = np.hanning(int(spread(rng, 50, 1500)))
+    semitones = signal.fftconvolve(semitones, glide / glide.sum(), "same")
+    semitones += max(rng.uniform(-0.3, 1), 0) * np.sin(2 * np.pi * rng.uniform(4.5, 7) * time_s)
+    swell = (1 - decay(time_s, rng, 0.005, 0.15)) * np.exp(0.2 * wander(rng, time_s, 4))
+    if rng.random() < 0.5:
+        return peaked(swell * sounds.buzz(rng, spread(rng, 200, 2000) * 2 ** (semitones / 12)))
+    pitch_hz = spread(rng, 170, 700) * 2 ** ((semitones + 0.1 * wander(rng, time_s, 8)) / 12)
+    vowel_hz = np.array([*sounds.VOWELS_HZ[rng.integers(len(sounds.VOWELS_HZ))], 2800, 3700])
+    return peaked(swell * sounds.voice(rng, pitch_hz, vowel_hz * 1.1, 0.0, rng.uniform(0.6, 1.5)))
 
 
 def crunch(rng: Generator) -> Samples:
