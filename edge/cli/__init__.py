@@ -32,8 +32,9 @@ COMMANDS = {
     "mark": "record an alarm as true, false or a drill",
     "record": "capture an ordinary day for site adaptation",
     "export": "pack an incident as evidence",
+    "verify": "check an evidence pack and its signature",
     "report": "write a forensic report as one page",
-    "serve": "show the live view",
+    "serve": "serve the live view and the review pages",
     "model": "show, install or roll back the box's model",
     "benchmark": "measure this machine's headroom",
 }

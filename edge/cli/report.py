@@ -3,7 +3,6 @@
 import argparse
 import os
 import shlex
-from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from edge.capture.files import Recording
@@ -12,9 +11,8 @@ from edge.cli.site_option import default_site_file
 from edge.cli.times import add_span_options, span
 from edge.durable import write_whole
 from edge.errors import EarshotError
-from edge.journal.reader import Reader
 from edge.site import load_site
-from edge.view.from_journal import from_journal
+from edge.view.from_journal import journal_report
 from edge.view.from_recording import from_recording
 from edge.view.report import report_page
 
@@ -46,47 +44,32 @@ def _of_recording(arguments: argparse.Namespace) -> tuple[bytes, bool]:
     if arguments.file.is_fifo():
         raise EarshotError(f"{arguments.file}: a report needs a file that it can hash, not a pipe")
     site, model = site_and_model(arguments)
-    with Recording(arguments.file) as recording:
+    with Recording(arguments.file, arguments.track) as recording:
         steps = hear_with_progress(recording, site, model)
-        dossier = from_recording(recording, steps, site, model.manifest)
+        data = from_recording(recording, steps, site, model.manifest)
     if not recording.read_s:
         raise EarshotError(f"{arguments.file}: no report was written")
     options = {
         "--config": arguments.config and arguments.config.name,
         "--layout": arguments.layout,
+        "--track": recording.track_name and str(recording.track),
         "--model": arguments.model and Path(arguments.model).name,
     }
-    command = _command([arguments.file.name], options)
-    return report_page(dossier, command), bool(recording.damage)
+    # Names only: the folders would mean nothing to another examiner.
+    given = [word for name, value in options.items() if value for word in (name, value)]
+    command = shlex.join(["earshot", "report", arguments.file.name, *given, "-o", "report.html"])
+    return report_page(data, command, site), bool(recording.damage)
 
 
 def _of_journal(arguments: argparse.Namespace) -> bytes:
     if not (arguments.start or arguments.day):
         raise EarshotError("give a recording, or a span of the journal with --day or --from")
-    if arguments.layout or arguments.model:
+    if arguments.layout or arguments.model or arguments.track:
         raise EarshotError(
-            "--layout and --model are for a recording; the journal is as it was heard"
+            "--layout, --track and --model are for a recording; the journal is as it was heard"
         )
     site_file = arguments.config or default_site_file()
     site = load_site(site_file)
     start, end = span(arguments, site)
-    # The future holds nothing, but a copied journal may be ahead of this machine's clock.
-    now = datetime.now(timezone.utc)
-    last = Reader(site).last_time() or now
-    latest = last + timedelta(minutes=1) if last > now else now
-    end = min(end or latest, latest)
-    if not start or start >= end:
-        raise EarshotError("that span has not begun yet")
-    start, end = (
-        start.replace(microsecond=0),
-        end + timedelta(microseconds=-end.microsecond % 10**6),
-    )
-    times = [site.local(time).isoformat(" ") for time in (start, end)]
-    command = _command([], {"--config": site_file.name, "--from": times[0], "--to": times[1]})
-    return report_page(from_journal(site, start, end), command)
-
-
-def _command(files: list[str], options: dict[str, str | None]) -> str:
-    """With names only: the folders would mean nothing to another examiner."""
-    given = [word for name, value in options.items() if value for word in (name, value)]
-    return shlex.join(["earshot", "report", *files, *given, "-o", "report.html"])
+    assert start
+    return journal_report(site, site_file, start, end)

@@ -1,101 +1,125 @@
-"""An incident as one zip file that another examiner can check and analyse again."""
+"""The evidence pack: a zip file with its members' checksums, and the box's signature of those."""
 
 import hashlib
 import io
 import zipfile
-from collections.abc import Iterator
-from datetime import datetime, timezone
+import zlib
+from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
+from typing import IO
 
 import msgspec
-import tomlkit
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
-from edge import __version__
 from edge.durable import replacing
 from edge.errors import EarshotError
-from edge.journal.edits import user
-from edge.journal.incident import Incident
-from edge.journal.retention import free_bytes
-from edge.journal.settings import public_settings
-from edge.site import Site
-from edge.site.journal import Journal
+from edge.update.signatures import fingerprint
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no signature
+SUMS, SIGNATURE, KEY, MANIFEST = "SHA256SUMS", "SHA256SUMS.sig", "evidence-key.pem", "manifest.json"
+MOST_LIST_BYTES = 1 << 22  # of each of those
 
 
-def pack(path: Path, incident: Incident, site: Site, site_file: Path) -> tuple[list[str], bool]:
-    """Write the whole pack or nothing. Returns its warnings, and whether the audio is as sealed."""
-    assert site.journal
-    audio = {f"audio/{clip.file}": site.journal.audio_folder / clip.file for clip in incident.clips}
-    _check_room(path, site.journal, sum(file.stat().st_size for file in audio.values()))
-    used = {event.model for event in incident.events}
-    models = dict(_model_files(site, used))
-    warnings = [
-        f"model {name!r} is no longer on the box" for name in sorted(used - {*models.values()})
-    ]
-    if site_file.stat().st_mtime > incident.end.timestamp():
-        warnings.append("the site file was saved after the incident; these are today's settings")
-    if not audio:
-        warnings.append("there is no audio: it was not kept, or has expired")
-    contents: dict[str, bytes | Path] = {
-        **audio,
-        **{f"models/{model.name}": model for model in models},
-        "journal.json": _json(incident),
-        "site.toml": tomlkit.dumps(public_settings(site)).encode(),
-    }
+class Manifest(msgspec.Struct):
+    format: int
+    earshot: str
+    site: str
+    exported: datetime
+    exported_by: str
+    models: dict[str, str] = {}
+    verifiers: list[str] = []
+    warnings: list[str] = []
+    errors: list[str] = []  # evidence that was missing, altered or not held when it was packed
+
+
+def write_pack(
+    path: Path,
+    contents: dict[str, bytes | Path],
+    manifest: Manifest,
+    sign: Callable[[str], list[str]],
+) -> None:
+    """The whole pack or nothing. A failure to sign is added to `manifest.errors` afterwards."""
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        digests = {name: _add(archive, name, content) for name, content in contents.items()}
-        changed = [
-            c.file for c in incident.clips if c.sha256 not in ("", digests[f"audio/{c.file}"])
-        ]
-        warnings += [f"{name} DOES NOT MATCH its SHA-256 in the journal" for name in changed]
-        warnings += [f"{clip.file} is not finished" for clip in incident.clips if not clip.sha256]
-        manifest = {
-            "format": FORMAT,
-            "earshot": __version__,
-            "site": site.name,
-            "exported": datetime.now(timezone.utc),
-            "exported_by": user(),
-            "models": {f"models/{model.name}": name for model, name in models.items()},
-            "warnings": warnings,
-        }
-        digests["manifest.json"] = _add(archive, "manifest.json", _json(manifest))
-        _add(archive, "SHA256SUMS", "".join(f"{d}  {n}\n" for n, d in digests.items()).encode())
-    return warnings, not changed
-
-
-def _check_room(path: Path, settings: Journal, size_bytes: int) -> None:
-    shared = path.parent.stat().st_dev == settings.path.stat().st_dev
-    if shared and size_bytes > max(0, free_bytes(settings)):
-        raise EarshotError(f"{path}: the journal needs what is left of this disk; use another")
-
-
-def _model_files(site: Site, names: set[str]) -> Iterator[tuple[Path, str]]:
-    """Every bundle that bears one of the names: two may share a name and a version."""
-    from edge.recognise.bundle import SUFFIX, read_bundle, shipped
-
-    pushed = sorted(site.models.path.glob(f"*{SUFFIX}")) if site.models else []
-    for path in [*shipped().values(), *pushed]:
+        members = {**contents, MANIFEST: as_json(manifest)}
+        sums = "".join(f"{_add(archive, name, each)}  {name}\n" for name, each in members.items())
+        _add(archive, SUMS, sums.encode())
         try:
-            manifest = read_bundle(path).manifest
-        except EarshotError:
-            continue  # if it was the one that is wanted, the pack says that it is missing
-        if (name := f"{manifest.name} {manifest.version}") in names:
-            yield path, name
+            key, signature = sign(sums)
+        except EarshotError as error:
+            manifest.errors.append(f"the pack is NOT signed: {error}")
+        else:
+            _add(archive, KEY, key.encode())
+            _add(archive, SIGNATURE, bytes.fromhex(signature))
+
+
+def verify(path: Path) -> tuple[Manifest, str | None]:
+    """The manifest, and the fingerprint of the key that signed. Raises if anything was changed."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [member.filename for member in archive.infolist() if not member.is_dir()]
+            sums = _read(archive, SUMS)
+            signer = _signer(archive, sums) if SIGNATURE in names else None
+            listed = {line[66:]: line[:64] for line in sums.decode().splitlines()}
+            expected = {*listed, SUMS, MANIFEST, *([SIGNATURE, KEY] if signer else [])}
+            changes = [f"{name} was added" for name in names if name not in expected]
+            changes += ["a name is in it twice"] * (len(set(names)) < len(names))
+            for name, digest in {MANIFEST: "", **listed}.items():
+                if name not in names:
+                    changes.append(f"{name} was removed")
+                elif _copy(archive.open(name)) != digest:
+                    changes.append(f"{name} was changed")
+            if changes:
+                raise EarshotError(f"it is NOT as it was exported: {'; '.join(changes)}")
+            manifest = msgspec.json.decode(_read(archive, MANIFEST), type=Manifest)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise EarshotError(f"{path}: damaged, or no evidence pack ({error})") from error
+    except EarshotError as error:
+        raise EarshotError(f"{path}: {error}") from error
+    if manifest.format > FORMAT:
+        raise EarshotError(f"{path}: it is in format {manifest.format}, from a newer release")
+    if manifest.format > 1 and not signer:
+        raise EarshotError(f"{path}: its checksums hold, but it is NOT signed")
+    return manifest, signer
+
+
+def as_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _signer(archive: zipfile.ZipFile, sums: bytes) -> str:
+    try:
+        if not isinstance(key := load_pem_public_key(_read(archive, KEY)), Ed25519PublicKey):
+            raise InvalidSignature
+        key.verify(_read(archive, SIGNATURE), sums)
+    except (InvalidSignature, UnsupportedAlgorithm):
+        raise EarshotError("it is NOT as it was exported: its signature fails") from None
+    return fingerprint(key)
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist() or archive.getinfo(name).file_size > MOST_LIST_BYTES:
+        raise ValueError(f"it has no usable {name}")
+    return archive.read(name)
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes | Path) -> str:
-    """The hash is of the very bytes that went in."""
-    digest = hashlib.sha256()
     member = zipfile.ZipInfo(name, max(datetime.now().timetuple()[:6], (1980, 1, 1, 0, 0, 0)))
     member.external_attr = 0o644 << 16
-    source = io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
-    with source, archive.open(member, "w", force_zip64=isinstance(content, Path)) as target:
+    with archive.open(member, "w", force_zip64=isinstance(content, Path)) as target:
+        return _copy(
+            io.BytesIO(content) if isinstance(content, bytes) else content.open("rb"), target
+        )
+
+
+def _copy(source: IO[bytes], target: IO[bytes] | None = None) -> str:
+    """Returns the SHA-256 of the very bytes that it read."""
+    digest = hashlib.sha256()
+    with source:
         while chunk := source.read(1 << 20):
             digest.update(chunk)
-            target.write(chunk)
+            if target:
+                target.write(chunk)
     return digest.hexdigest()
-
-
-def _json(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

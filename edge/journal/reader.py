@@ -19,7 +19,7 @@ from edge.journal.entries import VERDICTS, Action, Mark, Minute, Note, StoredEve
 from edge.journal.schema import MICROSECOND, MIGRATIONS, format_of, from_us, to_us
 from edge.journal.settings import decode_settings
 from edge.site import Site
-from edge.site.room import zones_of
+from edge.site.room import Zone, zones_of
 
 PAGE_ROWS = 500  # no read stays open between pages: one would stop the log being recycled
 MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
@@ -35,11 +35,11 @@ class Reader:
     Rows come in the order that they happened, whatever the clock did. Any thread may ask.
     """
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, zones: list[Zone] | None = None) -> None:
         if site.journal is None:
             raise EarshotError("the site file has no [journal] section, so nothing was recorded")
         self.settings = site.journal
-        self._zones = site.zones
+        self._zones = site.zones if zones is None else zones
 
     def events(
         self,
@@ -97,10 +97,12 @@ class Reader:
     def minutes(self, start: datetime | None = None, end: datetime | None = None) -> list[Minute]:
         return self._timed(Minute, "minutes", _within(start, end))
 
-    def notes(self, start: datetime | None = None, end: datetime | None = None) -> list[Note]:
+    def notes(
+        self, start: datetime | None = None, end: datetime | None = None, *, kind: str = ""
+    ) -> list[Note]:
         """Faults, gaps, model pushes, changes of mode and the like."""
-        which = f"{_within(start, end)} AND kind NOT IN ('settings', 'pruned')"
-        return self._timed(Note, "notes", which)
+        kinds = f"= '{kind}'" if kind else "NOT IN ('settings', 'pruned')"
+        return self._timed(Note, "notes", f"{_within(start, end)} AND kind {kinds}")
 
     def notes_in_force(self, time: datetime) -> list[Note]:
         """The last start before that time; and its stop, or its uncleared faults and its mode."""
@@ -130,7 +132,10 @@ class Reader:
                 " WHERE kind = 'settings' AND time_us <= ?) ORDER BY rowid",
                 [to_us(start)],
             )
-            return [(from_us(time_us), decode_settings(text)) for time_us, text in rows]
+            try:
+                return [(from_us(time_us), decode_settings(text)) for time_us, text in rows]
+            except msgspec.ValidationError:  # a later release may refuse what an earlier took
+                return []
 
     def site_at(self, time: datetime) -> Site | None:
         """None for a time before the journal kept settings."""
@@ -138,11 +143,11 @@ class Reader:
 
     def pruned_until(self) -> datetime | None:
         """The time of the latest row that the cap has taken."""
-        return next((note.time for note in self._timed(Note, "notes", "kind = 'pruned'")), None)
+        return next((note.time for note in self.notes(kind="pruned")), None)
 
     def expired_files(self) -> list[str]:
-        notes = self._timed(Note, "notes", "kind = 'audio' AND text GLOB '* expired'")
-        return [note.text.split()[0] for note in notes]
+        texts = (note.text for note in self.notes(kind="audio"))
+        return [text.split()[0] for text in texts if text.endswith(" expired")]
 
     def files(
         self, start: datetime | None = None, end: datetime | None = None, *, lost_too: bool = False

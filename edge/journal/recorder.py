@@ -47,7 +47,7 @@ class Recorder:
         self._thread.start()
 
     def keep_incident(self, alarm: Event) -> None:
-        if self._incidents and alarm.time:
+        if self._incidents and alarm.time and not alarm.drill:
             start = round((alarm.start_s - BEFORE_S) * self._rate_hz)
             stop = math.ceil(((alarm.end_s or alarm.decided_s) + AFTER_S) * self._rate_hz)
             origin = alarm.time - timedelta(seconds=alarm.start_s)

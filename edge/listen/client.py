@@ -14,6 +14,7 @@ import numpy as np
 
 from edge.act.state import TestMode
 from edge.errors import EarshotError
+from edge.journal.edits import Edit
 from edge.listen import status as messages
 from edge.listen.status import LONGEST_TEST_S, Request, Status, TapFormat, hold_file
 from edge.records import Event, Samples
@@ -106,6 +107,10 @@ class Client:
     def acknowledge(self, user: str) -> None:
         """Take the standing alarm off the status, and journal who did. No contact is released."""
         self._ask(messages.Acknowledge(user), object)
+
+    def edit(self, edit: Edit) -> list[str]:
+        """Have the listener write a reviewer's edit to the journal, if the site has reviewers."""
+        return self._ask(edit, list[str])
 
     def reload_model(self) -> str:
         """Swap to the model store's current model, between two blocks. Returns its name."""

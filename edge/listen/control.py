@@ -1,4 +1,4 @@
-"""The listener's socket. Its group may watch; only its own user or root may change anything."""
+"""The listener's socket. Its group may watch and review; only its own user or root may do more."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ from edge.errors import EarshotError
 from edge.listen.client import short_address
 from edge.listen.status import Privileged, Request
 
-LONGEST_REQUEST = 8192
+LONGEST_REQUEST = 1 << 18  # the checksums of a long incident, to be signed
 MOST_CALLERS = 16
 PATIENCE_S = 5.0
 RETRY_S = 0.5

@@ -13,6 +13,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edge.errors import EarshotError
+from edge.journal import edits
 from edge.listen import status as messages
 from edge.listen.control import ControlSocket
 from edge.listen.listener import Listener
@@ -130,6 +131,10 @@ class Service:
             listener.source.close()
 
     def _handle(self, request: Request) -> object:
+        if isinstance(request, edits.Edit):
+            if not self._site.view.reviewers:
+                raise EarshotError("the listener knows of no reviewers; run `earshot reload`")
+            return edits.apply(request, self._site, self._site_file)
         if not isinstance(request, messages.GetStatus):
             self._started.wait(START_S)
         if not (listener := self._listener):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from edge.act.camera.records import CameraStatus
 from edge.act.output import Outcome
 from edge.act.state import ClockState, Health, Mode, TestMode, health_of
+from edge.journal.edits import Edit
 from edge.records import Event, Label, Levels
 
 FORMAT = 1
@@ -141,7 +142,7 @@ class Record(Struct, tag=True):
 
 
 Privileged = SetMode | TestAlarm | Drill | ResetAlarm | ReloadModel | ReloadSite | Record | Tap
-Request = GetStatus | Acknowledge | Privileged
+Request = GetStatus | Acknowledge | Edit | Privileged
 
 
 def hold_file(state_folder: Path, name: TestMode) -> Path:

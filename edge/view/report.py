@@ -1,4 +1,4 @@
-"""A dossier as one page that works offline."""
+"""A report's data as one page that works offline."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,82 +8,107 @@ from msgspec.structs import replace
 
 from edge import __version__
 from edge.journal.settings import public_settings
-from edge.view.dossier import MOST_EVENTS, MOST_LINES, MOST_THREATS, Dossier
+from edge.site import Site
 from edge.view.pages import render
-from edge.view.scene import Banner, Item, counted, plan_of
+from edge.view.plan import floor_pictures, plan_of
+from edge.view.report_data import MOST_EVENTS, MOST_LINES, MOST_THREATS, ReportData, stands
+from edge.view.scene import Banner, Item, counted, length
 
 TOP_SCORES = 4
+LEAST_HEARD_S = 0.05
+MOST_SETTINGS = 20  # versions printed in full
 Line = TypeVar("Line")
 
 
-def report_page(dossier: Dossier, command: str) -> bytes:
-    items, plan = dossier.items(), plan_of(dossier.site)
-    threats = [
-        (
-            dossier.describe(kept.event, kept.at_s),
-            sorted(kept.event.scores.items(), key=lambda pair: -pair[1])[:TOP_SCORES],
-            dossier.exhibit_of(kept.event),
-        )
-        for kept in dossier.threats()
-    ]
-    data = {
-        "plan": plan,
-        "events": items,
-        "duration_s": dossier.duration_s,
-        "offsets": dossier.offsets,
-        "levels": [trace.pack() for trace in dossier.levels],
-        "threshold": dossier.threshold.pack(),
-        "peak_valley": dossier.peak_valley.pack(),
-        "gaps": sorted(dossier.gaps, key=lambda gap: -gap[1])[:MOST_LINES],
-        "hours": {"first_s": dossier.first_hour_s, "counts": dossier.counts_by_hour()},
-        "exhibits": [exhibit and replace(exhibit, mp3=b"") for _, _, exhibit in threats],
+def report_page(data: ReportData, command: str, site: Site) -> bytes:
+    """`site` is today's, whose floor-plan pictures are at hand."""
+    events = data.events()
+    items = {k.rank: data.describe(k.event, data.site_at(k.at_s), k.at_s) for k in events}
+    threats = []
+    for number, (rank, _, event) in enumerate(data.threats()):
+        items[rank].card = f"threat-{number}"
+        scores = sorted(event.scores.items(), key=lambda pair: -pair[1])[:TOP_SCORES]
+        threats.append((items[rank], event.name, scores, data.clip_of(event)))
+    plans = [plan_of(then, from_s) for from_s, then in data.settings]
+    # One axis cannot show two calibrations.
+    full_scale_db_spl, *others = {then.sensor.full_scale_db_spl for _, then in data.settings}
+    drawn = {
+        "plans": plans,
+        "pictures": floor_pictures(site),
+        "full_scale_db_spl": None if others else full_scale_db_spl,
+        "events": list(items.values()),
+        "duration_s": data.duration_s,
+        "offsets": data.offsets,
+        "levels": [trace.pack() for trace in data.levels],
+        "threshold": data.threshold.pack(),
+        "peak_valley": data.peak_valley.pack(),
+        "gaps": sorted(data.gaps, key=lambda gap: gap[0] - gap[1])[:MOST_LINES],
+        "faults": sorted(data.faults, key=lambda fault: fault[0] - fault[1])[:MOST_LINES],
+        "hours": {"first_s": data.first_hour_s, "counts": data.counts_by_hour()},
+        "clips": [clip and replace(clip, mp3=b"") for *_, clip in threats],
     }
+    placed = any(plan.sensors for plan in plans)
     return render(
         "report",
-        data,
-        source=dossier,
-        plan=plan,
-        banner=_banner(dossier, items),
-        caveats=_left_out(dossier) + _first(dossier.caveats, 12, "And more of the kind."),
-        located=any(item.azimuth_deg is not None for item in items)
-        or (plan.sensor_m and not dossier.why_no_bearing),
+        drawn,
+        source=data,
+        unit="dB SPL" if drawn["full_scale_db_spl"] else "dBFS",
+        banner=_banner(data, next((items[k.rank] for k in events if stands(k.event)), None)),
+        caveats=_left_out(data) + _first(data.caveats, 20, "And more of the kind."),
+        placed=placed,
+        located=any(item.azimuth_deg is not None for item in items.values())
+        or (placed and not data.why_no_bearing),
         threats=threats,
-        log=_first(dossier.log, MOST_LINES, ("", f"The first {MOST_LINES} are listed.")),
+        log=_first(data.log, MOST_LINES, ("", f"The first {MOST_LINES} are listed.")),
         facts=[
             ("Made by", f"Earshot {__version__}"),
             ("Command", command),
-            *_first(dossier.facts, MOST_LINES, ("", "More files are not listed.")),
+            *_first(data.facts, MOST_LINES, ("", "More files are not listed.")),
         ],
-        settings=tomlkit.dumps(public_settings(dossier.site)),
+        settings=[
+            (from_s, tomlkit.dumps(public_settings(then)))
+            for from_s, then in data.settings[:MOST_SETTINGS]
+        ],
     )
 
 
-def _banner(dossier: Dossier, items: list[Item]) -> Banner:
-    tally, alarms = dossier.tally, dossier.alarms.total()
-    unsure = tally["threats"] - tally["tests"] - alarms
-    others = [
-        f"{counted(tally['events'], 'sound')} stood out from the background.",
-        f"{counted(tally['tests'], 'test alarm')}, raised while the box was not armed."
-        * (tally["tests"] > 0),
-        f"{counted(unsure, 'possible threat')} raised no alarm." * (unsure > 0),
+def _banner(data: ReportData, first: Item | None) -> Banner:
+    """It always says how much was heard, and gives no verdict on what was not."""
+    tally, alarms, heard_s = data.tally, data.alarms.total(), data.heard_s
+    counts = [
+        ("events", "sound", "stood out from the background"),
+        ("tests", "test alarm", "came while the box was not armed, or from a drill"),
+        ("dismissed", "alarm", "turned out to be false or a drill, as marked below"),
+        ("unsure", "possible threat", "raised no alarm"),
     ]
-    rest = " ".join(filter(None, others))
-    if dossier.gaps and not (tally["events"] or len(dossier.levels[0])):
-        return Banner("warning", "Nothing was recorded", ["This says nothing about the room."])
-    if not alarms:
-        doubt = tally["threats"] or dossier.caveats
-        title = "Test alarms only" if tally["tests"] else "No alarm"  # a trial can hear a real raid
-        return Banner("warning" if doubt else "ok", title, [rest])
-    kinds = ", ".join(f"{label} × {count:,}" for label, count in dossier.alarms.most_common())
-    first = next(item for item in items if item.call == "ALARM.")
-    lead = f"{'First: ' * (alarms > 1)}{first.label.capitalize()} at {first.when}, {first.where}."
-    return Banner("alarm", f"{counted(alarms, 'alarm')}: {kinds}", [f"{lead} {rest}"])
+    span = length(data.duration_s - data.unwritten_s)
+    account = [
+        f"Heard{' with no fault' * bool(data.faults)}: {length(heard_s)} of {span}.",
+        f"The last {length(data.unwritten_s)} may not be in the journal yet."
+        * (data.unwritten_s > 0),
+        *(f"{counted(tally[key], noun)} {what}." for key, noun, what in counts if tally[key]),
+    ]
+    lines = [" ".join(filter(None, account))]
+    if first:
+        kinds = ", ".join(f"{label} × {count:,}" for label, count in data.alarms.most_common())
+        title = f"{counted(alarms, 'alarm')}{', CONFIRMED' * (tally['confirmed'] > 0)}: {kinds}"
+        lead = f"{first.label.capitalize()} at {first.when}, {first.where}."
+        return Banner("alarm", title, ["First: " * (alarms > 1) + lead, *lines])
+    if heard_s < LEAST_HEARD_S:
+        cause = "the box was deaf or faulty throughout" if data.faults else "nothing was heard"
+        return Banner("fault", f"No verdict: {cause}", ["This says nothing of the room.", *lines])
+    title = "Test alarms only" if tally["tests"] else "No alarm"  # a trial can hear a real raid
+    if tally["dismissed"]:
+        title = f"{counted(tally['dismissed'], 'alarm')}, marked false or a drill"
+    if partly := bool(data.gaps or data.faults):
+        title += f" in the {length(heard_s)} heard, of {span}"
+    return Banner("warning" if partly or tally["threats"] or data.caveats else "ok", title, lines)
 
 
-def _left_out(dossier: Dossier) -> list[str]:
+def _left_out(data: ReportData) -> list[str]:
     limits = [
-        (MOST_THREATS, dossier.tally["threats"], "threats have a section of their own"),
-        (MOST_EVENTS, dossier.tally["events"], "events are drawn and listed"),
+        (MOST_THREATS, data.tally["threats"], "threats have a section of their own"),
+        (MOST_EVENTS, data.tally["events"], "events are drawn and listed"),
     ]
     return [
         f"Only {most:,} of the {count:,} {what}, the gravest and earliest first. "

@@ -1,15 +1,22 @@
-"""What both pages are given to draw: the room, events in words, and a headline."""
+"""Events and headlines in words, as every page shows them."""
 
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+import shapely
 from msgspec import Struct
 
-from edge.records import THREATS, Event, Label
+from edge.journal.entries import Mark, StoredEvent
+from edge.records import NOTABLE, THREATS, Event, Label
 from edge.site import Site
-from edge.site.room import zones_of
+from edge.site.room import Spot, zones_of
 from edge.site.section import Point
+from edge.view.plan import sensors_of
+
+MARKED = {"true": "a true alarm", "false": "a false alarm", "drill": "a drill"}
+UNKNOWN_REACH_M = 9.0  # where a bare direction is drawn if the walls are not known
 
 
 class Banner(Struct):
@@ -32,47 +39,16 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     notes: str = ""
     alarm: bool = False
     threat: bool = False
+    card: str = ""  # the id of its own section in a report
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
     error_deg: float | None = None
-    position_m: tuple[float, ...] | None = None
-
-
-class PlanCamera(Struct):
-    name: str
-    position_m: Point | None
-    heading_deg: float
-
-
-class PlanZone(Struct):
-    name: str
-    outline_m: list[tuple[float, float]]
-
-
-class Plan(Struct):
-    """All of the site file that a drawing needs, and so no address or account."""
-
-    size_m: Point | None
-    sensor_m: Point | None
-    source_height_m: float
-    full_scale_db_spl: float | None
-    cameras: list[PlanCamera]
-    zones: list[PlanZone]
-
-
-def plan_of(site: Site) -> Plan:
-    placed = site.sensor.position_m is not None  # else the map is a compass, and has no places
-    return Plan(
-        site.room.size_m,
-        site.sensor.position_m,
-        site.room.source_height_m,
-        site.sensor.full_scale_db_spl,
-        [
-            PlanCamera(camera.name, camera.position_m if placed else None, camera.heading_deg)
-            for camera in site.cameras
-        ],
-        [PlanZone(zone.name, zone.outline_m) for zone in site.zones if placed],
-    )
+    floor: str = ""
+    sensor_m: Point | None = None  # from which the bearing was taken
+    marker_m: Spot | None = None
+    placed: bool = False  # whether the marker is at a measured position
+    radius_m: float | None = None  # of doubt, where bearings were crossed
+    region_m: list[Spot] = []
 
 
 def is_threat(event: Event) -> bool:
@@ -80,13 +56,18 @@ def is_threat(event: Event) -> bool:
 
 
 def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable[str] = ()) -> Item:
-    """`remarks` join its notes: what the outputs did, for one."""
+    """`site` is as it was at the time. `remarks` join the notes."""
     notes = [
+        "a shot beyond doubt" * event.beyond_doubt,
         "unusual for this room" * event.unusual,
         "clipped" * event.clipped,
         f"the clock was {event.clock}" * (event.clock != "set"),
+        f"heard by {', '.join(event.heard_by)}" * bool(event.heard_by),
         *remarks,
     ]
+    heard_first = (event.heard_by or [""])[0]
+    sensor = next((each for each in sensors_of(site) if each.name == heard_first), None)
+    sensor_m = sensor.position_m if sensor else None
     return Item(
         at_s=round(at_s, 3),
         when=when,
@@ -94,7 +75,7 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
         score=round(event.score, 3),
         level_dbfs=event.level_dbfs,
         where=_where(event, site),
-        call="No alarm." if not event.alarm else "Test alarm." if event.test else "ALARM.",
+        call=_call(event),
         why=sentence(event.reason) if event.reason else "",
         notes=" ".join(sentence(note) for note in notes if note),
         alarm=event.alarm,
@@ -102,8 +83,29 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
         azimuth_deg=event.azimuth_deg and round(event.azimuth_deg, 1),
         elevation_deg=event.elevation_deg and round(event.elevation_deg, 1),
         error_deg=event.bearing_error_deg and round(event.bearing_error_deg, 1),
-        position_m=event.position_m and tuple(round(along_m, 2) for along_m in event.position_m),
+        floor=event.floor or (sensor.floor if sensor else ""),
+        sensor_m=sensor_m,
+        marker_m=_marker_m(event, site, sensor_m) if sensor_m else None,
+        placed=bool(sensor_m and event.position_m),
+        radius_m=event.position_error_m if event.height_m is not None else None,
+        region_m=event.region_m if event.alarm or event.label in NOTABLE else [],
     )
+
+
+def describe_stored(event: StoredEvent, site: Site, at_s: float, when: str) -> Item:
+    remarks = [mark_words(event.marked, site)] if event.marked else []
+    remarks += [f"{done.output}: {done.action}" for done in event.outcomes]
+    return describe(event, site, at_s, when, [*remarks, f"event {event.name}" * event.alarm])
+
+
+def mark_words(mark: Mark, site: Site) -> str:
+    remark = f": “{mark.remark}”" * bool(mark.remark)
+    return f"marked as {MARKED[mark.verdict]} by {mark.user}, {stamp(mark.time, site)}{remark}"
+
+
+def stamp(time: datetime, site: Site) -> str:
+    """With the zone, since an hour comes twice when the clocks go back."""
+    return f"{site.local(time):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def sentence(text: str) -> str:
@@ -115,7 +117,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def length(seconds: float) -> str:
-    if seconds < 1:
+    if 0 < seconds < 1:
         return f"{1000 * seconds:.0f} ms"
     if seconds < 60:
         return f"{seconds:.3g} s"
@@ -129,12 +131,39 @@ def local_s(time: datetime, site: Site) -> float:
     return time.timestamp() + (offset.total_seconds() if offset else 0)
 
 
+def _call(event: Event) -> str:
+    if not event.alarm:
+        return "No alarm."
+    if event.test:
+        return "Drill." if event.drill else "Test alarm."
+    return "CONFIRMED ALARM." if event.confirmed else "ALARM."
+
+
 def _where(event: Event, site: Site) -> str:
-    if event.azimuth_deg is None:
-        return "direction unknown"
-    doubt = f" ±{max(1, round(event.bearing_error_deg))}°" if event.bearing_error_deg else ""
-    bearing = f"azimuth {round(event.azimuth_deg)}°{doubt}".replace("-", "−")
-    if not event.position_m:
-        return f"{bearing}, distance unknown"
-    place = "x {:.1f}, y {:.1f} m".format(*event.position_m)
-    return ", ".join([*zones_of(site.zones, event.position_m), place])
+    names = [*zones_of(site.zones, event.position_m, event.floor), event.room, event.floor]
+    if event.position_m:
+        place = "x {:.1f}, y {:.1f} m".format(*event.position_m)
+    elif event.azimuth_deg is None:
+        place = "direction unknown"
+    else:
+        doubt = f" ±{max(1, round(event.bearing_error_deg))}°" if event.bearing_error_deg else ""
+        bearing = f"azimuth {round(event.azimuth_deg)}°{doubt}".replace("-", "−")
+        place = f"{bearing}{''.join(f' from {box}' for box in event.heard_by[:1])}, place unknown"
+    return ", ".join([*filter(None, names), place])
+
+
+def _marker_m(event: Event, site: Site, sensor_m: Point) -> Spot | None:
+    """The position; or else inside its region; or else along its bearing, short of the wall."""
+    if event.position_m:
+        x_m, y_m = event.position_m
+    elif len(event.region_m) > 2:
+        [(x_m, y_m)] = shapely.Polygon(event.region_m).representative_point().coords
+    elif event.azimuth_deg is not None:
+        box = next((box for box in site.boxes if box.position_m == sensor_m), None)
+        reach_m = (site.room_of(box) if box else site.room).reach_m(sensor_m, event.azimuth_deg)
+        reach_m = 0.94 * reach_m if math.isfinite(reach_m) else UNKNOWN_REACH_M
+        turn = math.radians(event.azimuth_deg)
+        x_m, y_m = sensor_m[0] + reach_m * math.cos(turn), sensor_m[1] + reach_m * math.sin(turn)
+    else:
+        return None
+    return round(x_m, 2), round(y_m, 2)

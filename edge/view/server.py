@@ -1,89 +1,129 @@
-"""The live view's web server: a page, its status and metrics, all read-only."""
+"""The web server: the live view and metrics for anyone who may watch, and the review pages."""
 
-import base64
-import hmac
 import ipaddress
+import logging
+import secrets
 import socket
-import socketserver
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
+from datetime import datetime, timezone
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
 
 from edge.errors import EarshotError
+from edge.journal.reader import Reader
 from edge.listen.status import Status
 from edge.site import Site
-from edge.site.secret import read_secret
+from edge.view.access import Access, PasswordCheck, load_access, own_names
 from edge.view.live import snapshot
 from edge.view.metrics import metrics
 from edge.view.pages import render
+from edge.view.plan import floor_pictures
+from edge.view.review import Review
+from edge.view.scene import describe_stored, stamp
 
-SHORTEST_PASSWORD = 12  # nothing slows guessing, so the length must
-REUSE_S = 0.2  # however many browsers watch, the listener is asked no more often than this
+REUSE_S = 0.3  # however many browsers watch, the listener is asked no more often than this
+EARLIER_SOUNDS = 50  # on one page
+THREADS = 24
 HEADERS = {
     "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "SAMEORIGIN",
 }
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(site: Site, read_status: Callable[[], Status]) -> Iterator[str]:
+def serving(
+    site: Site,
+    read_status: Callable[[], Status],
+    site_file: Path = Path("site.toml"),
+    access: Access | None = None,
+) -> Iterator[str]:
     """Serve from other threads, and give the URL. `read_status` may raise EarshotError."""
-    view = site.view
+    view, access = site.view, access or load_access(site, site_file)
     try:
-        server = _Server(site, read_status)
+        *_, (host, *_) = min(socket.getaddrinfo(view.host, view.port, type=socket.SOCK_STREAM))
+        address = ipaddress.ip_address(host)  # IPv4, if it has both
+        if access.password is None and not address.is_loopback:
+            raise EarshotError(f"other machines can reach {view.host}; set `view.password_file`")
+        app = _app(site, site_file, access, _News(site, read_status), local=address.is_loopback)
+        server = _Server((str(address), view.port), app, THREADS, "Earshot", request_queue_size=64)
+        server.ssl_adapter = _Tls(access.tls) if access.tls else None
+        server.prepare()
     except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", error)
-        raise EarshotError(f"cannot serve on {view.host} port {view.port}: {cause}") from error
-    with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            host, port = server.socket.getsockname()[:2]
-            if ipaddress.ip_address(host).is_unspecified:
-                host = socket.gethostname()
-            yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-        finally:
-            server.shutdown()
+        raise EarshotError(f"cannot serve on {view.host} port {view.port}: {error}") from error
+    threading.Thread(target=server.serve, daemon=True).start()
+    try:
+        name = socket.gethostname() if address.is_unspecified else str(address)
+        name = f"[{name}]" if ":" in name else name
+        yield f"http{'s' * bool(access.tls)}://{name}:{server.socket.getsockname()[1]}/"
+    finally:
+        server.stop()
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 64
+class _Server(wsgi.Server):
+    keep_alive_conn_limit = 200
+    max_request_header_size = 1 << 16
+
+    @staticmethod
+    def bind_socket(socket_: socket.socket, bind_addr: Any) -> socket.socket:
+        """So that even a port that the system chose can be taken again after an edit."""
+        socket_.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        socket_.bind(bind_addr)
+        return socket_
+
+    def error_log(self, msg: str = "", level: int = 20, traceback: bool = False) -> None:
+        """These are browsers that hung up or doubted the certificate. Flask logs our own errors."""
+        log.debug("%s", msg, exc_info=traceback)
+
+
+class _Tls(BuiltinSSLAdapter):
+    """Leaves the handshake to a worker. In the accepting thread, one silent caller would stop
+    every page."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self.context = context
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, Any]]:
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"wsgi.url_scheme": "https"}
+
+
+class _News:
+    """While the listener is away, its last news goes out with the problem, so an alarm stays."""
 
     def __init__(self, site: Site, read_status: Callable[[], Status]) -> None:
-        view = site.view
-        found = socket.getaddrinfo(view.host, view.port, type=socket.SOCK_STREAM)
-        self.address_family, *_, address = min(found)  # IPv4 first
-        self.password = read_secret(view.password_file) if view.password_file else None
-        if self.password is None and not ipaddress.ip_address(address[0]).is_loopback:
-            raise EarshotError(f"other machines can reach {view.host}; set `view.password_file`")
-        if self.password is not None and len(self.password) < SHORTEST_PASSWORD:
-            raise EarshotError(f"{view.password_file}: use {SHORTEST_PASSWORD} characters or more")
-        own = [socket.gethostname(), f"{socket.gethostname()}.local"] if self.password else []
-        names = ["localhost", "127.0.0.1", "::1", view.host, *own, *view.names]
-        self.names = {name.lower() for name in names}
-        self.page = render("live", name=site.name)
         self._site, self._read_status = site, read_status
         self._asking = threading.Lock()
-        self._news, self._expires_s = b"", 0.0
-        super().__init__(address, _Handler)  # type: ignore[arg-type]
+        self._last: dict[str, object] = {}
+        self._json, self._expires_s = b"", 0.0
 
-    def news(self) -> bytes:
+    def json(self) -> bytes:
         with self._asking:
             if time.monotonic() >= self._expires_s:
                 try:
-                    self._news = msgspec.json.encode(snapshot(self._site, self._read_status()))
+                    if (status := self._read_status()).faults == ["starting"]:
+                        raise EarshotError("the listener is starting")
+                    news = self._last = snapshot(self._site, status)
                 except EarshotError as error:
-                    problem = str(error).encode(errors="replace").decode()
-                    self._news = msgspec.json.encode({"problem": problem})
-                self._expires_s = time.monotonic() + REUSE_S
-            return self._news
+                    news = {**self._last, "problem": str(error).encode(errors="replace").decode()}
+                self._json, self._expires_s = msgspec.json.encode(news), time.monotonic() + REUSE_S
+            return self._json
 
     def metrics(self) -> bytes:
         with suppress(EarshotError):
@@ -91,61 +131,75 @@ class _Server(socketserver.ThreadingTCPServer):
         return metrics(None)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 10
-    server_version, sys_version = "Earshot", ""
+def _app(site: Site, site_file: Path, access: Access, news: _News, *, local: bool) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = 1 << 18
+    edition = secrets.token_hex(8)  # a page from an earlier server loads itself again
+    page = render("live", {"pictures": floor_pictures(site), "edition": edition}, site=site)
+    own = own_names(site) if access.password else site.view.names
+    names = {name.lower() for name in ["localhost", site.view.host, *own]}
+    passwords = PasswordCheck()
+    review = Review(site, site_file, access.reviewers)
+    if access.reviewers:
+        app.register_blueprint(review.blueprint())
 
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # the browser has gone
-            super().handle()
-
-    def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
-        if not self._is_for_this_box():
-            advice = b"This is not a name of this box. Use its address, or add it to `view.names`."
-            self._answer(HTTPStatus.FORBIDDEN, "text/plain", advice)
-        elif not self._knows_password():
-            self._answer(HTTPStatus.UNAUTHORIZED, "text/plain", b"Give any name, and the password.")
-        elif path == "/":
-            self._answer(HTTPStatus.OK, "text/html", self.server.page)
-        elif path == "/status":
-            self._answer(HTTPStatus.OK, "application/json", self.server.news())
-        elif path == "/metrics":
-            self._answer(HTTPStatus.OK, "text/plain; version=0.0.4", self.server.metrics())
-        else:
-            self._answer(HTTPStatus.NOT_FOUND, "text/plain", b"Not found.")
-
-    do_HEAD = do_GET
-
-    def _is_for_this_box(self) -> bool:
+    @app.before_request
+    def refuse_other_names() -> None:
         """A foreign site can point its own name at this address, and have a browser read it."""
-        reached = self.connection.getsockname()[0].removeprefix("::ffff:")
+        with suppress(ValueError):
+            name = urlsplit(f"//{request.headers.get('Host', '')}").hostname
+            if name in names or ipaddress.ip_address(name or "").is_loopback or not local:
+                return
+        abort(403, "This is not a name of this box. Use its address, or add it to `view.names`.")
+
+    @app.before_request
+    def ask_for_the_guards_password() -> Response | None:
+        if request.blueprint or not access.password or review.session():
+            return None
+        given = None
+        with suppress(ValueError):  # a header that is not ASCII
+            given = request.authorization and request.authorization.password
+        if given and passwords.passes(request.remote_addr or "", "", given, access.password):
+            return None
+        refusal = Response(render("refused", script="review", site=site, text=""), 401)
+        if "X-Earshot-Page" not in request.headers:  # an open page says so itself
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="Earshot", charset="UTF-8"'
+        return refusal
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update({**HEADERS, "X-Earshot-Edition": edition})
+        return response
+
+    @app.errorhandler(HTTPException)
+    @app.errorhandler(EarshotError)
+    def explain(error: Exception) -> tuple[bytes, int]:
+        text, code = getattr(error, "description", str(error)), getattr(error, "code", 409)
+        return render("refused", script="review", site=site, text=text), code
+
+    @app.get("/")
+    def live() -> bytes:
+        return page
+
+    @app.get("/status")
+    def status() -> Response:
+        return Response(news.json(), mimetype="application/json")
+
+    @app.get("/metrics")
+    def scrape() -> Response:
+        return Response(news.metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")
+
+    @app.get("/earlier")
+    def earlier() -> Response:
+        before = request.args.get("before", type=partial(msgspec.convert, type=Moment))
+        answer: dict[str, object]
         try:
-            name = urlsplit(f"//{self.headers.get('Host', '')}").hostname
-        except ValueError:
-            return False
-        return name in {reached, *self.server.names}
+            reader = Reader(site)
+            events = reader.events_before(before or datetime.now(timezone.utc), EARLIER_SOUNDS)
+            items = [describe_stored(event, site, 0, stamp(event.time, site)) for event in events]
+            answer = {"events": items, "from": min((event.time for event in events), default=None)}
+        except EarshotError as error:
+            answer = {"problem": str(error)}
+        return Response(msgspec.json.encode(answer), mimetype="application/json")
 
-    def _knows_password(self) -> bool:
-        if self.server.password is None:
-            return True
-        try:
-            login = base64.b64decode(self.headers.get("Authorization", "").partition(" ")[2])
-        except ValueError:
-            return False
-        return hmac.compare_digest(login.partition(b":")[2], self.server.password.encode())
-
-    def _answer(self, status: HTTPStatus, kind: str, body: bytes) -> None:
-        self.send_response(status)
-        headers = {**HEADERS, "Content-Type": f"{kind}; charset=utf-8", "Content-Length": len(body)}
-        if status is HTTPStatus.UNAUTHORIZED:
-            headers["WWW-Authenticate"] = 'Basic realm="Earshot", charset="UTF-8"'
-        for name, value in headers.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        """Two requests a second would wear the card out."""
+    return app

@@ -16,6 +16,7 @@ import soundfile
 
 from edge.act.output import Outcome
 from edge.cli import export, main
+from edge.journal.evidence_key import evidence_fingerprint, sign
 from edge.journal.incident import incident_around
 from edge.journal.store import Store
 from edge.recognise.bundle import read_bundle, shipped
@@ -149,6 +150,7 @@ def test_export_holds_the_incident_and_packs_it_with_hashes_and_no_secrets(box):
     path, [clip] = box.path.with_name("incident-aa-3.zip"), box.reader.clips()
     with zipfile.ZipFile(path) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
+    del files["SHA256SUMS.sig"], files["evidence-key.pem"]
     sums = dict(line.split("  ")[::-1] for line in files.pop("SHA256SUMS").decode().splitlines())
     assert sums == {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     assert (sums[f"audio/{clip.file}"], clip.held) == (clip.sha256, True)
@@ -196,6 +198,57 @@ def test_every_alarm_of_a_chain_gives_the_same_incident(tmp_path):
     box = Box(tmp_path).write(event(1, 0), event(2, 95, end_s=105), event(3, 194), event(4, 286))
     for name in ("aa-2", "aa-3"):
         assert set(incident_around(box.reader, box.reader.event(name)).marks) == {"aa-2", "aa-3"}
+
+
+def repack(path, **changes):
+    with zipfile.ZipFile(path) as old:
+        files = {name: old.read(name) for name in old.namelist()} | changes
+    with zipfile.ZipFile("changed.zip", "w") as new:
+        for name, data in files.items():
+            if data is not None:
+                new.writestr(name, data)
+    return "changed.zip"
+
+
+def test_verify_finds_any_change_and_any_other_key(box, capsys, tmp_path):
+    key = box.earshot("export", "last", "-o", "a.zip").partition("Signed by ")[2].split()[0]
+    assert key == evidence_fingerprint(box.site_file)
+    assert main(["verify", repack("a.zip"), "--fingerprint", f" {key[7:]}\n"]) == 0
+    with zipfile.ZipFile("a.zip") as archive:
+        old, new = (hashlib.sha256(d).hexdigest() for d in (archive.read("site.toml"), b"x"))
+        sums = archive.read("SHA256SUMS").decode().replace(old, new)
+    redone, (other_key, signature) = (
+        {"site.toml": "x", "SHA256SUMS": sums},
+        sign(sums, tmp_path / "b"),
+    )
+    for changes, cause in [
+        ({"site.toml": "x"}, "site.toml was changed"),
+        ({"report.html": None}, "report.html was removed"),
+        ({"more.txt": "x"}, "more.txt was added"),
+        (redone, "its signature fails"),
+        (redone | {"SHA256SUMS.sig": None, "evidence-key.pem": None}, "NOT signed"),
+        (
+            redone | {"SHA256SUMS.sig": bytes.fromhex(signature), "evidence-key.pem": other_key},
+            "ANOTHER key",
+        ),
+        ({"SHA256SUMS": None}, "no evidence pack"),
+    ]:
+        assert main(["verify", repack("a.zip", **changes), "--fingerprint", key]) == 1
+        assert cause in capsys.readouterr().err
+
+
+def test_openssl_checks_the_signature_without_earshot(box):
+    box.earshot("export", "last", "-o", "a.zip")
+    shutil.unpack_archive("a.zip", "pack")
+    words = "-verify -pubin -inkey evidence-key.pem -rawin -in SHA256SUMS -sigfile SHA256SUMS.sig"
+    assert b"Success" in subprocess.check_output(["openssl", "pkeyutl", *words.split()], cwd="pack")
+
+
+def test_export_tells_of_audio_that_was_deleted(box, capsys):
+    box.reader.path_of(*box.reader.clips()).unlink()
+    box.earshot("export", "last", "-o", "a.zip", status=1)
+    assert main(["verify", "a.zip"]) == 1
+    assert "EVIDENCE IS MISSING" in capsys.readouterr().out
 
 
 def test_a_hold_can_be_released(box):

@@ -32,5 +32,5 @@ def watched_page(browser, **options):
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
         yield page
-    assert not complaints
+    assert not complaints, complaints
     assert hosts <= {None, "127.0.0.1"}

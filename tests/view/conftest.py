@@ -26,6 +26,7 @@ password_file = "camera.secret"
 position_m = [4.0, 0.5, 3.0]
 [journal]
 path = "events.db"
+max_mib = 8
 """
 
 

@@ -7,6 +7,7 @@ import re
 import shlex
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -19,7 +20,7 @@ from edge.cli import main
 from edge.recognise.bundle import read_bundle
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site, load_site
-from edge.view.exhibit import Cutter
+from edge.view.event_clip import ClipCutter
 from edge.view.from_recording import from_recording
 from edge.view.report import report_page
 from tests.rigs.browser import MARKUP
@@ -39,9 +40,21 @@ def record(path, site, sounds, seconds=12, gain=1.0, channels=4):
 
 def report_on(path, site):
     with Recording(path) as recording:
-        dossier = from_recording(recording, hear(recording, site, PitchModel()), site, MANIFEST)
-    path.with_suffix(".html").write_bytes(report_page(dossier, "earshot report"))
+        data = from_recording(recording, hear(recording, site, PitchModel()), site, MANIFEST)
+    path.with_suffix(".html").write_bytes(report_page(data, "earshot report", site))
     return path.with_suffix(".html")
+
+
+def write_video(path, sound, picture_s):
+    with av.open(str(path), "w") as file:
+        video = file.add_stream("mpeg4", rate=1, width=16, height=16)
+        audio = file.add_stream("pcm_f32le", rate=16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(sound[None], "flt", "mono")
+        frame.sample_rate = 16_000
+        black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+        for black.pts in range(picture_s):
+            file.mux(video.encode(black))
+        file.mux([*video.encode(), *audio.encode(frame), *audio.encode()])
 
 
 def data_of(report):
@@ -77,7 +90,7 @@ def test_the_page_leads_with_the_alarms_and_says_how_to_check_them(opened, repor
 def test_names_stay_text(opened):
     assert opened.text_content("h1") == '=<b>"it\'s".wav'
     assert MARKUP in opened.text_content("header")
-    assert opened.locator("#map text").all_text_contents().count(MARKUP) == 2
+    assert "".join(opened.locator("#map :is(text, li)").all_text_contents()).count(MARKUP) == 2
     assert MARKUP in opened.text_content("#events")
     assert opened.locator("img, h1 b").count() == 0
 
@@ -91,7 +104,7 @@ def test_the_shot_is_drawn_where_it_was_fired_inside_its_area_of_doubt(opened):
     assert (20 * across, 15 * (1 - down)) == pytest.approx(SHOOTER_M[:2], abs=0.3)
     assert opened.evaluate("""() => {
         const {x, y} = document.querySelector("#map use.gunshot");
-        const doubt = [...document.querySelectorAll("#map .doubt")].at(-1);
+        const doubt = [...document.querySelectorAll("#map .chosen")].at(-1);
         return doubt.isPointInFill(new DOMPoint(x.baseVal.value, y.baseVal.value)) }""")
 
 
@@ -117,8 +130,8 @@ def test_each_threat_has_pictures_and_sound_that_the_browser_can_decode(opened):
         return [image.height, audio.duration] }""") == pytest.approx([128, 2.5], abs=0.2)
 
 
-def test_an_exhibit_holds_the_sound_and_the_direction_of_its_own_event(report):
-    azimuth, _ = data_of(report)["exhibits"][0]["angles"]
+def test_a_clip_holds_the_sound_and_the_direction_of_its_own_event(report):
+    azimuth, _ = data_of(report)["clips"][0]["angles"]
     assert np.argmax(list(base64.b64decode(azimuth["weights"]))) - 179 == pytest.approx(45, abs=3)
     mp3 = re.findall('audio/mpeg;base64,(.*?)"', report.read_text("utf-8"))[1]
     sound, rate_hz = soundfile.read(io.BytesIO(base64.b64decode(mp3)))
@@ -126,14 +139,64 @@ def test_an_exhibit_holds_the_sound_and_the_direction_of_its_own_event(report):
     assert np.abs(np.fft.rfft(sound, rate_hz)).argmax() == pytest.approx(1000, abs=10)
 
 
-def test_an_exhibit_after_a_gap_is_cut_at_its_event():
-    cutter, click = Cutter(Site(), rate_hz=16_000, channels=1), np.zeros((16_000, 1), "f4")
+def test_a_clip_after_a_gap_is_cut_at_its_event():
+    cutter, click = ClipCutter(Site(), rate_hz=16_000, channels=1), np.zeros((16_000, 1), "f4")
     click[4000] = 1
     for block, end_s in [(0 * click, 1), (click[:0], 3600), (click, 3601)]:
         cutter.hear(block, end_s)
     cutter.want(SimpleNamespace(id=1, start_s=3600.25, azimuth_deg=None, elevation_deg=None))
-    [(_, exhibit)] = cutter.cut(last=True)
-    assert (exhibit.from_s, exhibit.to_s) == (-0.5, 0.75)
+    [(_, clip)] = cutter.cut(last=True)
+    assert (clip.from_s, clip.to_s) == (-0.5, 0.75)
+
+
+def test_a_marker_or_a_row_leads_to_its_sound_and_one_plays_at_a_time(opened):
+    playing = "[...document.querySelectorAll('audio')].map((audio) => !audio.paused)"
+    opened.evaluate("document.querySelectorAll('audio').forEach((audio) => (audio.loop = true))")
+    opened.click("#map use.scream")
+    opened.click("#chosen .listen")
+    assert opened.evaluate(playing) == [False, True]
+    opened.click("#events tr:has(.gunshot) .listen")
+    opened.wait_for_function(f"() => {playing}.join() === 'true,false'")
+    opened.click("#events tr:has(.scream) a")
+    expect(opened.locator(".threat:target")).to_contain_text("Scream at")
+
+
+def test_the_keyboard_reaches_the_rows_and_a_time_can_be_typed(opened):
+    opened.focus("#chosen a")
+    for key in ("Tab", "ArrowDown", "ArrowDown"):
+        opened.keyboard.press(key)
+    expect(opened.locator("#events .current:focus")).to_contain_text("Scream")
+    opened.fill("#time", "0:04,5")
+    opened.keyboard.press("Enter")
+    expect(opened.locator("#now")).to_have_text("0:04.5")
+    opened.fill("#time", "7:00")
+    opened.keyboard.press("Enter")
+    assert "Give a time in this report" in opened.evaluate("time.validationMessage")
+
+
+def test_only_the_cards_say_what_score_was_needed(opened):
+    assert "needed" in opened.text_content(".threat")
+    assert "needed" not in opened.text_content("section:has(pre) dl")
+
+
+@pytest.mark.parametrize(
+    ("name", "loud_s", "length_s", "title", "account"),
+    [
+        ("muted.mkv", 0, 6, "No verdict: nothing was heard", "0 s of 6 s"),
+        ("stops.mkv", 2, 2, r"No alarm in the 2(\.\d+)? s heard, of 6 s", "s of 6 s"),
+        ("nan.wav", 0, 6, "No verdict: nothing was heard", "0 s of 6 s"),
+    ],
+)
+def test_it_says_how_much_was_heard(page, tmp_path, name, loud_s, length_s, title, account):
+    sound = np.zeros(16_000 * length_s, np.float32)
+    sound[: 16_000 * loud_s] = 1e-3 * np.random.default_rng(0).standard_normal(16_000 * loud_s)
+    if name.endswith(".wav"):
+        soundfile.write(tmp_path / name, sound + np.nan, 16_000, "FLOAT")
+    else:
+        write_video(tmp_path / name, sound, picture_s=6)
+    page.goto(report_on(tmp_path / name, Site()).as_uri())
+    expect(page.locator(".banner:not(.ok) strong")).to_have_text(re.compile(title))
+    expect(page.locator(".banner")).to_contain_text(account)
 
 
 def test_it_fits_a_phone_and_prints(opened):
@@ -167,13 +230,13 @@ def test_clipping_and_lossy_coding_are_declared(site, tmp_path):
 
 
 def test_past_its_limits_it_keeps_the_gravest_and_counts_the_rest(site, tmp_path, monkeypatch):
-    for module in ("dossier", "report"):
+    for module in ("report_data", "report"):
         monkeypatch.setattr(f"edge.view.{module}.MOST_EVENTS", 2)
         monkeypatch.setattr(f"edge.view.{module}.MOST_THREATS", 1)
     report = report_on(record(tmp_path / "a.wav", site, HOLD_UP), site)
     data = data_of(report)
     assert [event["label"] for event in data["events"]] == ["gunshot", "scream"]
-    assert [bool(exhibit) for exhibit in data["exhibits"]] == [True]
+    assert [bool(clip) for clip in data["clips"]] == [True]
     assert data["hours"]["counts"] == {"gunshot": [1], "scream": [1], "speech": [1]}
     assert "Only 1 of the 2 threats" in report.read_text("utf-8")
 

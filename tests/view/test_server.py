@@ -1,16 +1,22 @@
+import socket
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 import requests
+from playwright.sync_api import expect
+from werkzeug.exceptions import TooManyRequests
 
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.listen.status import Status
 from edge.site import Site
 from edge.site.view import View
+from edge.view.access import PasswordCheck, load_access
 from edge.view.server import serving
+from tests.rigs.browser import watched_page
 from tests.rigs.listener import MONDAY_NOON
 
 PASSWORD = "żółta: łódź podwodna"
@@ -35,7 +41,7 @@ def test_it_binds_to_loopback_and_only_reads():
     with served() as url:
         assert urlsplit(url).hostname == "127.0.0.1"
         assert [answer(url + path) for path in ("", "status", "site.toml")] == [200, 200, 404]
-        assert {answer(url, method) for method in ("POST", "PUT", "DELETE")} == {501}
+        assert {answer(url, method) for method in ("POST", "PUT", "DELETE")} == {405}
 
 
 def test_it_answers_only_to_its_own_names():
@@ -74,7 +80,7 @@ def test_a_busy_port_is_named():
     ("module", "absent"),
     [
         ("edge.cli.serve", {"numba", "ai_edge_litert"}),
-        ("edge.listen.assembly", {"jinja2", "edge.view"}),
+        ("edge.listen.assembly", {"jinja2", "flask", "cheroot", "PIL", "edge.view"}),
     ],
 )
 def test_the_view_and_the_listener_do_not_load_each_other(module, absent):
@@ -83,14 +89,62 @@ def test_the_view_and_the_listener_do_not_load_each_other(module, absent):
     assert not absent & set(loaded)
 
 
-def test_the_command_follows_edits_to_the_site_file(tmp_path):
-    site_file = tmp_path / "site.toml"
-    site_file.write_text('name = "Before"')
+def test_guessing_is_braked_but_a_page_with_the_old_password_locks_nobody_out():
+    check = PasswordCheck(lambda: now_s)
+    now_s = 0
+    assert not any(check.passes("guard", "", "the old one", PASSWORD) for _ in range(50))
+    assert not any(check.passes("other", "", str(guess), PASSWORD) for guess in range(10))
+    assert check.passes("guard", "", PASSWORD, PASSWORD)
+    with pytest.raises(TooManyRequests):
+        check.passes("other", "", PASSWORD, PASSWORD)
+    now_s = 301
+    assert check.passes("other", "", PASSWORD, PASSWORD)
+
+
+def test_https_keeps_its_certificate_and_a_silent_caller_holds_up_nobody(tmp_path):
+    site, own = Site(view=View(port=0, https=True)), tmp_path / "site.state/view.pem"
+    first = load_access(site, tmp_path / "site.toml")
+    given = Site(view=View(port=0, certificate_file=own))
+    assert first == load_access(site, tmp_path / "site.toml") == load_access(given, Path("other"))
+    assert own.stat().st_mode & 0o077 == 0
+    with (
+        serving(given, lambda: Status(site="", time=MONDAY_NOON)) as url,
+        socket.create_connection(("127.0.0.1", urlsplit(url).port)) as silent,
+    ):
+        assert answer(url + "status", verify=own) == 200
+        silent.setblocking(False)
+        with pytest.raises(BlockingIOError):  # it is still open, so it was not waited out
+            silent.recv(1)
+
+
+def test_the_command_follows_edits_and_outlives_bad_ones(browser, tmp_path):
+    site_file, secret = tmp_path / "site.toml", tmp_path / "secret"
+    site_file.write_text('name = "Before"\n[view]\npassword_file = "secret"')
+    secret.write_text("the old password")
     command = [sys.executable, "-m", "edge", "serve", "--config", site_file, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    login = {"username": "guard", "password": "the old password"}
+    with (
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        ) as server,
+        watched_page(browser, http_credentials=login) as page,
+    ):
         try:
+            page.goto(url := server.stdout.readline().split()[-1])
+            expect(page.locator("#banner")).to_contain_text("No listener is running")
+            write_whole(site_file, site_file.read_bytes().replace(b"Before", b"After"))
+            expect(page.locator("h1")).to_have_text("After")
             server.stdout.readline()
-            write_whole(site_file, b'name = "After"')
-            assert "<h1>After</h1>" in answer_to(server.stdout.readline().split()[-1]).text
+
+            write_whole(secret, b"short")
+            assert "12 characters or more; the old settings stay" in server.stderr.readline()
+            assert answer(url, auth=("guard", "the old password")) == 200
+
+            write_whole(secret, b"the new password")
+            server.stdout.readline()
+            answers = [answer(url, auth=("", f"the {age} password")) for age in ("old", "new")]
+            assert answers == [401, 200]
+            expect(page.locator("#banner strong")).to_have_text("Sign in again")
         finally:
             server.terminate()
+        page.complaints[:] = [line for line in page.complaints if "Failed to load" not in line]

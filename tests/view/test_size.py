@@ -12,9 +12,9 @@ from edge.simulate import sounds
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import load_site
-from edge.view.dossier import MOST_EVENTS, Dossier
-from edge.view.exhibit import Cutter
+from edge.view.event_clip import ClipCutter
 from edge.view.report import report_page
+from edge.view.report_data import MOST_EVENTS, ReportData
 from edge.view.scene import describe
 from edge.view.trace import Trace
 
@@ -42,16 +42,16 @@ WORDY = Event(
 )
 
 
-def test_the_worst_13_hours_stay_under_20_mb(site_file):
-    """An alarm every three seconds, each with a spectrogram of noise, which packs worst."""
+def test_the_worst_13_hours_stay_under_25_mb(site_file):
+    """An alarm every two seconds, each with a spectrogram of noise, which packs worst."""
     site, rng = load_site(site_file), np.random.default_rng(0)
-    cutter = Cutter(site, rate_hz=16_000, channels=4)
+    cutter = ClipCutter(site, rate_hz=16_000, channels=4)
     for end_s in (1, 2, 3):
         cutter.hear(0.1 * rng.standard_normal((16_000, 4), np.float32), end_s)
     cutter.want(WORDY)
-    [(_, exhibit)] = cutter.cut()
+    [(_, clip)] = cutter.cut()
 
-    def words(event, at_s):
+    def words(event, site, at_s):
         return describe(event, site, at_s, clock(at_s))
 
     level, threshold = Trace(0.125), Trace(1.0)
@@ -59,15 +59,15 @@ def test_the_worst_13_hours_stay_under_20_mb(site_file):
         trace.add(0, -60)
         trace.add(DAY_S, -60)
     traces = {"levels": [level], "threshold": threshold, "peak_valley": threshold}
-    dossier = Dossier(site=site, title="", duration_s=DAY_S, describe=words, **traces)
-    for number in range(DAY_S // 3):
-        event = replace(WORDY, id=number, start_s=3.0 * number)
-        dossier.add(event, event.start_s)
-        dossier.add_exhibits([(event, exhibit)] * dossier.has_room_for_exhibit(event))
-    assert len(dossier.items()) == MOST_EVENTS
-    size = len(report_page(dossier, ""))
+    data = ReportData(settings=[(0, site)], title="", duration_s=DAY_S, describe=words, **traces)
+    for number in range(DAY_S // 2):
+        event = replace(WORDY, id=number, start_s=2.0 * number)
+        data.add(event, event.start_s)
+        data.add_clips([(event, clip)] * data.has_room_for_clip(event))
+    assert len(data.events()) == MOST_EVENTS
+    size = len(report_page(data, "", site))
     print(f"{size / 1e6:.1f} MB")
-    assert size < 20e6
+    assert size < 25e6
 
 
 def measure(*words):
@@ -104,6 +104,6 @@ def test_ten_times_the_recording_takes_little_more_memory(site_file, tmp_path):
         threats = report.read_text("utf-8").count('class="threat"')
         print(f"{hours} h: {cpu_s:.1f} s of CPU, {peak_mib:.0f} MiB resident,", end=" ")
         print(f"{report.stat().st_size / 1e6:.1f} MB with {threats} threats")
-    assert report.stat().st_size < 20e6
+    assert report.stat().st_size < 25e6
     assert threats > 200
     assert peaks_mib[2] < peaks_mib[1] + 100

@@ -2,20 +2,32 @@
 
 import base64
 import hashlib
+from functools import cache
 from importlib.resources import files
 
 import jinja2
 import msgspec
 
 
-def render(page: str, data: object = None, **values: object) -> bytes:
-    """Fill `page`.html. Its script finds `data` as JSON in the element `#data`.
+def render(page: str, data: object = None, /, script: str = "", **values: object) -> bytes:
+    """Fill `page`.html. Its script, `page`.js unless named, finds `data` as JSON in `#data`.
 
     The page's own policy lets it run that one script and fetch from nowhere but its own server.
     """
-    folder = files(__name__)
-    style = (folder / "page.css").read_text("utf-8")
-    script = "".join((folder / f"{name}.js").read_text("utf-8") for name in ("draw", "map", page))
+    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so no text ends the element
+    script = "".join(_source(f"{name}.js") for name in ("draw", "labels", "map", script or page))
+    template = _templates().get_template(f"{page}.html")
+    text = template.render(style=_source("page.css"), script=script, json=json, **values)
+    return text.encode(errors="replace")  # a file's name need not be UTF-8
+
+
+@cache
+def _source(name: str) -> str:
+    return (files(__name__) / name).read_text("utf-8")
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -25,11 +37,7 @@ def render(page: str, data: object = None, **values: object) -> bytes:
     )
     templates.filters["base64"] = _base64
     templates.filters["digest"] = lambda text: _base64(hashlib.sha256(text.encode()).digest())
-    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so no text ends the element
-    text = templates.get_template(f"{page}.html").render(
-        style=style, script=script, json=json, **values
-    )
-    return text.encode(errors="replace")  # a file's name need not be UTF-8
+    return templates
 
 
 def _base64(data: bytes) -> str:

@@ -1,4 +1,4 @@
-// Drawing that both pages share. Text reaches a page only through `append`, never as markup.
+// Drawing that the pages share. Text reaches a page only through `append`, never as markup.
 
 const LABELS = ["gunshot", "scream", "shout", "glass", "speech", "stamp", "chair", "beep", "other"];
 const MISSING = -32768;
@@ -7,7 +7,10 @@ const TIME_STEPS_S = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 36
   21600, 43200, ...[1, 2, 7, 14, 28, 91].map((days) => days * 86400)];
 
 const byId = (id) => document.getElementById(id);
-const widthOf = (host) => Math.max(240, host.clientWidth); // a hidden frame has none
+const data = JSON.parse(byId("data").textContent);
+// Drawings grow with the page's type, so that a wall screen gets the same picture, larger.
+const magnified = () => (document.body.classList.contains("paper") ? 1 : parseFloat(getComputedStyle(document.documentElement).fontSize) / 15);
+const widthOf = (host) => Math.max(240, host.clientWidth / magnified()); // a hidden frame has none
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const signed = (value, digits = 0) => String(+value.toFixed(digits)).replace("-", "−");
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -61,7 +64,7 @@ function timeline(offsets) {
       .filter((at) => from <= at && at <= to)
       .map((at) => [at, text(at, step < 1 ? 1 : 0, step >= 60)]);
   }
-  return { day, text, marks };
+  return { day, text, marks, shift };
 }
 
 function chart(host, { width = widthOf(host), height, x, y, xTicks, yTicks = ticks(y, height / 35) }) {
@@ -126,28 +129,45 @@ function plotRuns(plot, kind, runs, filled = false) {
 
 const weight = (event) => (event.alarm ? 100 : 0) - LABELS.indexOf(event.label);
 
-// Events at `place(event)`, the gravest on top. Of those that would hide each other, one is drawn.
-function markers(events, place) {
-  const cells = new Map();
-  for (const event of events.toSorted((a, b) => weight(a) - weight(b))) {
-    const at = place(event), cell = event.alarm ? 14 : 7;
-    cells.set(`${at.map((pixel) => Math.round(pixel / cell))} ${event.label} ${cell}`, [event, at]);
+// Like events that would hide each other become one cluster, which the first of them stands for.
+function clustered(events, place) {
+  const CELL = 26, cells = new Map(), clusters = [];
+  for (const event of events) {
+    const point = place(event), [column, row] = point.map((pixel) => Math.round(pixel / CELL));
+    const key = (right, down) => `${column + right} ${row + down} ${weight(event)}`;
+    const near = [-1, 0, 1].flatMap((right) => [-1, 0, 1].flatMap((down) => cells.get(key(right, down)) ?? []))
+      .find((other) => Math.hypot(other.point[0] - point[0], other.point[1] - point[1]) < (event.alarm ? 24 : 8));
+    if (near) near.count++;
+    else {
+      clusters.push({ event, point, count: 1 });
+      cells.set(key(0, 0), [...(cells.get(key(0, 0)) ?? []), clusters.at(-1)]);
+    }
   }
-  return [...cells.values()].sort(([a], [b]) => weight(a) - weight(b)).map(([event, at]) =>
-    svg("g", { class: "marker", "data-at": event.at_s }, svg("title", {}, `${event.when} ${event.label}, ${event.where}`),
-      event.alarm && shape("alarm", ...at), shape(event.label, ...at)));
+  return clusters.sort((a, b) => weight(a.event) - weight(b.event));
+}
+
+// The gravest are on top, and no ring covers a shape. `remark` gives a sign to write above one.
+function markers(clusters, remark = () => "") {
+  const marker = ({ event, point: [x, y], count }) => {
+    const above = [event.threat && count > 1 && `×${count}`, remark(event)].filter(Boolean).join(" ");
+    return svg("g", { class: "marker", "data-at": event.at_s }, svg("title", {}, `${event.when} ${event.label}, ${event.where}`),
+      shape(event.label, x, y), above && caption(x, y < 24 ? y + 25 : y - 15, above, "name middle count"));
+  };
+  const rings = clusters.filter(({ event }) => event.alarm).map(({ event, point }) => fill(shape("alarm", ...point), { "data-at": event.at_s }, []));
+  const [lesser, grave] = [false, true].map((alarm) => clusters.filter(({ event }) => Boolean(event.alarm) === alarm).map(marker));
+  return [...lesser, ...rings, ...grave];
 }
 
 // The level and its threshold, with each event above the level that it reached.
-function levelChart(host, { levels, threshold, events, plan }, span, clock, height) {
-  const runsOf = (trace) => steps(trace, span, widthOf(host), plan.full_scale_db_spl ?? 0);
+function levelChart(host, { levels, threshold, events, full_scale_db_spl }, span, clock, height) {
+  const runsOf = (trace) => steps(trace, span, widthOf(host), full_scale_db_spl ?? 0);
   const heard = levels.map(runsOf), needed = runsOf(threshold);
   const y = extent([...heard.flat(), ...needed], 10, 0.12);
   const plot = chart(host, { height, x: span, y, xTicks: clock.marks(span, widthOf(host)) });
   heard.forEach((runs, index) => plotRuns(plot, levels[index].step_s < 30 ? "level" : "level coarse", runs, true));
   plotRuns(plot, "threshold", needed);
-  plot.add(markers(events.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]), (event) =>
-    [plot.X(event.at_s), Math.max(plot.top, plot.Y(event.level_dbfs + (plan.full_scale_db_spl ?? 0)) - 18)]));
+  plot.add(markers(clustered(events.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]), (event) =>
+    [plot.X(event.at_s), Math.max(plot.top, plot.Y(event.level_dbfs + (full_scale_db_spl ?? 0)) - 18)])));
   return plot;
 }
 
@@ -159,13 +179,14 @@ function legend(host, events, extras = []) {
   host.replaceChildren(...entries.map(([mark, text]) => html("li", {}, icon(mark), text)));
 }
 
-function eventTable(host, events, empty) {
+// `extra` gives what a row has besides its words.
+function eventTable(host, events, empty, extra = () => []) {
   const row = (event) => html("tr", { class: event.alarm ? "alarmed" : "", "data-at": event.at_s },
     html("td", { class: "when" }, event.when),
     html("td", { class: "sound" }, icon(event.alarm && shape("alarm"), shape(event.label)),
       html("b", {}, capital(event.label)), event.score > 0.99 ? " >99%" : ` ${Math.round(100 * event.score)}%`),
     html("td", {}, event.where),
-    html("td", {}, html("b", {}, event.call), " ", event.why, event.notes && html("small", { class: "notes" }, event.notes)));
+    html("td", {}, html("b", {}, event.call), " ", event.why, extra(event), event.notes && html("small", { class: "notes" }, event.notes)));
   const head = html("tr", {}, ["Time", "Sound", "Where", "Alarm, or why not"].map((text) => html("th", {}, text)));
   host.replaceChildren(events.length
     ? html("table", { class: "events" }, html("thead", {}, head), html("tbody", {}, events.map(row)))

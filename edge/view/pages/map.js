@@ -1,104 +1,134 @@
-// The room from above. A sensor with no stated place stands in the middle of a compass.
+// Each floor from above. A sensor with no stated place stands in the middle of a compass.
 
-const REACH_M = 10; // around the sensor, when the room's size is unknown
-const MOST_DOUBTS = 24; // more areas of doubt than this would hide one another
+const REACH_M = 10; // around a sensor, when the walls are not known
+const COMPASS_M = 8.5;
+const MOST_DOUBTS = 12; // of everyday sounds; more outlines would hide one another
+const MOST_GRAVE_DOUBTS = 200;
 
 const radians = (degrees) => (degrees * Math.PI) / 180;
 const toward = ([x, y], degrees, range) =>
   [x + range * Math.cos(radians(degrees)), y + range * Math.sin(radians(degrees))];
 const fan = (origin, degrees, half, range) =>
   [origin, ...multiples(-1, 1, 0.1).map((part) => toward(origin, degrees + part * half, range))];
+const circle = (centre, radius) => multiples(0, 350, 10).map((degrees) => toward(centre, degrees, radius));
 
 // Where the cone of the bearing's error meets the height of a mouth. A flat ray runs on to `far`.
-function footprint(event, { sensor_m, source_height_m }, far) {
-  const rise = source_height_m - sensor_m[2], error = radians(event.error_deg), dip = radians(event.elevation_deg);
+function footprint(event, height_m, far) {
+  const rise = height_m - event.sensor_m[2], error = radians(event.error_deg), dip = radians(event.elevation_deg);
   return multiples(0, 350, 10).map(radians).map((turn) => {
     const [side, lift] = [Math.sin(error) * Math.cos(turn), Math.sin(error) * Math.sin(turn)];
     const ahead = Math.cos(error) * Math.cos(dip) - lift * Math.sin(dip);
     const up = Math.cos(error) * Math.sin(dip) + lift * Math.cos(dip);
     const range = rise * up > 0 ? Math.min(far, (Math.hypot(ahead, side) * rise) / up) : far;
-    return toward(sensor_m, event.azimuth_deg + (Math.atan2(side, ahead) * 180) / Math.PI, range);
+    return toward(event.sensor_m, event.azimuth_deg + (Math.atan2(side, ahead) * 180) / Math.PI, range);
   });
 }
 
-function floor(host, plan, tallest) {
-  const sensor = plan.sensor_m ?? [0, 0], walled = plan.sensor_m && plan.size_m;
-  const low = walled ? [0, 0] : [sensor[0] - REACH_M, sensor[1] - REACH_M];
-  const high = walled ? plan.size_m : [sensor[0] + REACH_M, sensor[1] + REACH_M];
-  const [wide, deep, width, pad] = [high[0] - low[0], high[1] - low[1], widthOf(host), 18];
-  const scale = Math.min((width - 40 - pad) / wide, (tallest - 26 - pad) / deep);
-  const left = (width + 40 - pad - wide * scale) / 2;
-  const at = ([x, y]) => [left + (x - low[0]) * scale, pad + (high[1] - y) * scale];
-  const root = canvas(host, width, pad + deep * scale + 26);
-  const add = (...nodes) => fill(root, {}, nodes);
-  const line = (kind, points) => svg("path", { class: kind, d: path(points.map(at)) });
-  const box = { x: left, y: pad, width: wide * scale, height: deep * scale };
-  add(svg("clipPath", { id: "floor" }, svg("rect", box)));
-  if (plan.sensor_m) {
-    for (const [x, text] of ticks([low[0], high[0]], box.width / 60, " m"))
-      add(line("grid", [[x, low[1]], [x, high[1]]]), caption(at([x, 0])[0], pad + box.height + 20, text, "middle"));
-    for (const [y, text] of ticks([low[1], high[1]], box.height / 60, " m"))
-      add(line("grid", [[low[0], y], [high[0], y]]), caption(left - 7, at([0, y])[1] + 4, text, "end"));
-    add(svg("rect", { ...box, class: walled ? "walls" : "grid" }));
-  } else {
-    add(line("axis", fan(sensor, 90, 90, 8.5).slice(1)), line("axis", fan(sensor, -90, 90, 8.5).slice(1)));
-    for (const degrees of multiples(-135, 180, 45)) {
-      const [x, y] = at(toward(sensor, degrees, 9.7));
-      add(line("grid", [sensor, toward(sensor, degrees, 8.5)]), caption(x, y + 4, `${signed(degrees)}°`, "middle"));
-    }
-  }
-  // How far a bearing runs from the sensor before it leaves the picture.
-  const reach = (degrees) => (!plan.sensor_m ? 8.5 : Math.min(...toward([0, 0], degrees, 1).map((step, axis) =>
-    Math.abs(step) < 1e-9 ? Infinity : ((step > 0 ? high : low)[axis] - sensor[axis]) / step)));
-  // A name beside a point, on whichever side has the room.
-  const name = (point, text, kind = "name") => {
-    const [x, y] = at(point), flip = x > left + 0.7 * box.width;
-    return caption(x + (flip ? -16 : 16), y + 4, text, `${kind} ${flip ? "end" : ""}`);
-  };
-  return { sensor, at, add, line, name, reach, far: plan.sensor_m ? Math.hypot(wide, deep) : 8.5 };
+// The outline of where an event's source may be.
+function doubtOf(event, plan, far) {
+  if (event.region_m) return event.region_m;
+  if (event.radius_m) return circle(event.marker_m, event.radius_m);
+  if (event.placed && event.error_deg && event.elevation_deg != null) return footprint(event, plan.source_height_m, far);
+  return fan(event.sensor_m ?? [0, 0], event.azimuth_deg ?? 0, event.azimuth_deg == null ? 0 : event.error_deg ?? 0, far);
 }
 
-// `focus` is the event to point out. `aims` holds each camera's, in the plan's order.
-// A `brief` map shows the doubt of threats and of the focus only.
-function roomMap(host, plan, events, { focus, aims = [], brief = false, tallest = 480 }) {
-  const { sensor, at, add, line, name, reach, far } = floor(host, plan, tallest);
-  const placed = (event) => plan.sensor_m && event.position_m;
-  const spot = (event) => placed(event) || toward(sensor, event.azimuth_deg, 0.94 * reach(event.azimuth_deg));
-  const cameras = plan.cameras.map((camera, index) => ({ ...camera, ...aims[index] })).filter((c) => c.position_m);
-  const heard = events.filter((event) => event.azimuth_deg != null);
+let floorsDrawn = 0;
+
+function drawFloor(host, floor, rooms, sensors, tallest) {
+  const compass = !sensors.length && !rooms.length && !floor.name;
+  const near = (sensors.length ? sensors : [{ position_m: [0, 0] }]).flatMap(({ position_m }) => circle(position_m, REACH_M));
+  const [west, south, east, north] = boundsOf(rooms.length ? rooms.flatMap((room) => room.outline_m) : floor.picture_corners_m ?? near);
+  const [wide, deep, width, pad] = [east - west, north - south, widthOf(host), 18];
+  const scale = Math.min((width - 44 - pad) / wide, (tallest - 30 - pad) / deep);
+  const left = (width + 44 - pad - wide * scale) / 2, height = pad + deep * scale + 30;
+  const at = ([x, y]) => [left + (x - west) * scale, pad + (north - y) * scale];
+  const root = canvas(host, width, height), id = `floor-${floorsDrawn++}`;
+  const add = (...nodes) => fill(root, {}, nodes);
+  const line = (kind, points, end = "") => svg("path", { class: kind, d: path(points.map(at)) + end });
+  const box = { x: left, y: pad, width: wide * scale, height: deep * scale };
+  add(svg("clipPath", { id }, svg("rect", box)),
+    svg("clipPath", { id: `${id}-rooms` }, rooms.length ? rooms.map((room) => line("", room.outline_m)) : svg("rect", box)));
+  if (data.pictures[floor.picture]) {
+    const [x0, y0, x1, y1] = boundsOf(floor.picture_corners_m.map(at));
+    add(svg("image", { href: data.pictures[floor.picture], preserveAspectRatio: "none", "clip-path": `url(#${id})`,
+      x: x0, y: y0, width: x1 - x0, height: y1 - y0, opacity: 0.5 }));
+  }
+  if (compass) {
+    add(line("axis", circle([0, 0], COMPASS_M), "z"));
+    for (const degrees of multiples(-135, 180, 45)) {
+      const [x, y] = at(toward([0, 0], degrees, 9.7));
+      add(line("grid", [[0, 0], toward([0, 0], degrees, COMPASS_M)]), caption(x, y + 4, `${signed(degrees)}°`, "middle"));
+    }
+    add(shape("sensor", ...at([0, 0])));
+  } else {
+    for (const [x, text] of ticks([west, east], box.width / 60, " m"))
+      add(line("grid", [[x, south], [x, north]]), caption(at([x, 0])[0], height - 6, text, "middle"));
+    for (const [y, text] of ticks([south, north], box.height / 60, " m"))
+      add(line("grid", [[west, y], [east, y]]), caption(left - 11, at([0, y])[1] + 4, text, "end"));
+    add(rooms.length ? rooms.map((room) => line("walls", room.outline_m, "z")) : svg("rect", { ...box, class: "grid" }));
+  }
+  const within = (nodes) => svg("g", { "clip-path": `url(#${id}-rooms)` }, nodes.flat());
+  const frame = [left + 2, 0, width, pad + box.height + 10];
+  return { at, add, line, within, frame, far: compass ? COMPASS_M : Math.hypot(wide, deep) };
+}
+
+function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, tallest }) {
+  const here = (things) => things.filter((thing) => (thing.floor ?? "") === floor.name);
+  const [rooms, zones, sensors] = [plan.rooms, plan.zones, plan.sensors].map(here);
+  const cameras = here(plan.cameras.map((camera, index) => ({ ...camera, ...aims[index] }))).filter((camera) => camera.position_m);
+  const heard = plan.sensors.length ? here(events).filter((event) => event.marker_m) : events.filter((event) => event.azimuth_deg != null);
+  const drawing = html("div", { "data-name": `Map of ${floor.name || "the room"}` });
+  host.append(html("h3", {}, floor.name), drawing);
+  const { at, add, line, within, frame, far } = drawFloor(drawing, floor, rooms, sensors, tallest);
+  const spot = (event) => event.marker_m ?? toward([0, 0], event.azimuth_deg, 0.94 * COMPASS_M);
 
   const sight = (camera) => camera.azimuth_deg != null && [
     line("sight", fan(camera.position_m, camera.azimuth_deg, (camera.field_of_view_deg ?? 0) / 2, far)),
     line("aim", [camera.position_m, toward(camera.position_m, camera.azimuth_deg, far)])];
-  const doubt = (event) => line(`doubt ${event.alarm ? "grave" : ""}`, placed(event) && event.error_deg
-    ? footprint(event, plan, far) : fan(sensor, event.azimuth_deg, event.error_deg ?? 0, far));
-  add(svg("g", { "clip-path": "url(#floor)" },
-    plan.zones.map((zone) => line("zone", [...zone.outline_m, zone.outline_m[0]])),
+  const doubt = (kind) => (event) => line(kind, doubtOf(event, plan, far), "z");
+  const grave = heard.filter((event) => event.threat).slice(0, MOST_GRAVE_DOUBTS), lesser = heard.filter((event) => !event.threat);
+  add(zones.map((zone) => line("zone", zone.outline_m, "z")), within([
     cameras.flatMap(sight),
-    heard.filter((event) => !brief || event.threat || event === focus)
-      .toSorted((a, b) => (a === focus) - (b === focus) || weight(a) - weight(b)).slice(-MOST_DOUBTS).map(doubt)));
-  for (const zone of plan.zones) {
-    const [x, y] = at(zone.outline_m.reduce((a, b) => (b[1] - b[0] > a[1] - a[0] ? b : a)));
-    add(caption(x + 6, y + 16, zone.name, "name"));
+    // One tint for them all, however many overlap.
+    svg("g", { class: "grave" }, grave.map(doubt("edge")), grave.map(doubt("area"))),
+    (lesser.length <= MOST_DOUBTS && !grave.length ? lesser : []).map(doubt("doubt")),
+    heard.includes(focus) && doubt("doubt chosen")(focus)]));
+
+  const zoneOutlines = zones.map((zone) => zone.outline_m.map(at)), names = labeller(frame, zoneOutlines, add);
+  for (const camera of cameras)
+    add(svg("g", { transform: `translate(${at(camera.position_m)}) rotate(${-(camera.azimuth_deg ?? camera.heading_deg)})` }, shape("camera")));
+  if (heard.includes(focus) && !focus.region_m) add(line("ray", [focus.sensor_m ?? [0, 0], spot(focus)]));
+  const ailing = (sensor) => Object.hasOwn(troubled, sensor.name);
+  add(sensors.map((sensor) => svg("g", { class: ailing(sensor) ? "troubled" : "" }, shape("sensor", ...at(sensor.position_m)))));
+  const clusters = clustered(heard, (event) => at(spot(event)));
+  add(markers(clusters, (event) => (plan.sensors.length && !event.placed && (event.threat || event === focus) ? "?" : "")));
+
+  for (const device of [...cameras, ...sensors]) names.reserve(at(device.position_m), 10);
+  for (const { event, point, count } of clusters.filter(({ event }) => event.threat)) {
+    names.reserve(point);
+    if (count > 1 || !event.placed) names.reserve([point[0], point[1] - 18], 11);
   }
-  for (const camera of cameras) {
-    const turn = `translate(${at(camera.position_m)}) rotate(${-(camera.azimuth_deg ?? camera.heading_deg)})`;
-    add(svg("g", { transform: turn }, shape("camera")), name(camera.position_m, camera.name));
-  }
-  if (heard.includes(focus)) add(line("ray", [sensor, spot(focus)]));
-  add(shape("sensor", ...at(sensor)), markers(heard, (event) => at(spot(event))));
-  for (const event of heard.filter((event) => plan.sensor_m && !placed(event)).slice(-MOST_DOUBTS)) {
-    const [x, y] = at(spot(event));
-    add(caption(x, y - (event.alarm ? 15 : 9), "?", "name middle"));
-  }
-  if (heard.includes(focus)) add(name(spot(focus), capital(focus.label), "name focus"));
+  if (heard.includes(focus)) names.event(at(spot(focus)), capital(focus.label));
+  for (const sensor of sensors.filter((sensor) => sensor.name))
+    names.device(at(sensor.position_m), sensor.name + (ailing(sensor) ? `: ${troubled[sensor.name].toUpperCase()}` : ""));
+  zones.forEach((zone, index) => names.area(zoneOutlines[index], zone.name, "of-zone"));
+  for (const camera of cameras) names.device(at(camera.position_m), camera.name);
+  for (const room of rooms.filter((room) => room.name)) names.area(room.outline_m.map(at), room.name, "of-room");
+  if (names.key.length) host.append(html("ul", { class: "legend key" }, names.key.map((name, index) => html("li", {}, `(${index + 1}) ${name}`))));
+}
+
+// Appends each floor, that of `focus` first. `focus` is the event to point out, `aims` holds each
+// camera's in the plan's order, and `troubled` the state of each box that is not well.
+function buildingMap(host, plan, events, options) {
+  const first = (floor) => floor.name === options.focus?.floor;
+  for (const floor of plan.floors.toSorted((a, b) => first(b) - first(a))) floorMap(host, plan, floor, events, options);
 }
 
 function mapKey(plan, events) {
-  const rangeless = plan.sensor_m && events.some((event) => event.azimuth_deg != null && !event.position_m);
+  const unplaced = events.some((event) => event.threat && event.marker_m && !event.placed);
   return [[shape("sensor"), "sensor"],
     ...(plan.cameras.some((camera) => camera.position_m) ? [[shape("camera"), "camera"]] : []),
-    ...(rangeless ? [[caption(0, 4, "?", "name middle"), "direction only, drawn at the edge"]] : []),
-    [svg("ellipse", { class: "doubt", rx: 11, ry: 7 }), "where it could be, 9 times in 10"]];
+    ...(unplaced ? [[caption(0, 4, "?", "name middle"), "no exact place: anywhere in its area"]] : []),
+    [svg("ellipse", { class: "doubt chosen", rx: 11, ry: 7 }), "where it could be, 9 times in 10"]];
 }
 

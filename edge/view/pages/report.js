@@ -1,8 +1,7 @@
 const LONGEST_REPLAY_S = 60;
 const MOST_ROWS = 100;
 
-const data = JSON.parse(byId("data").textContent);
-const { plan, events, duration_s } = data;
+const { plans, events, duration_s, full_scale_db_spl } = data;
 const clock = timeline(data.offsets);
 const levels = data.levels.map(unpack), threshold = unpack(data.threshold), peakValley = unpack(data.peak_valley);
 const whole = [0, Math.max(duration_s, 0.5)];
@@ -13,18 +12,40 @@ const slider = byId("slider");
 let span = whole; // the stretch in the replay
 let now = whole[1];
 let playing = null;
+let rows = MOST_ROWS;
+let wanted = events; // by the filter
+let chosen = null; // the event that was last clicked
+let pointedOut = null; // the event named above the map
 let veils = []; // for each chart, a function that dims what is still to come
 
 const dayOf = (at) => (data.offsets.length && clock.day(0) !== clock.day(whole[1] - 1e-3) ? `${clock.day(at)} ` : "");
-const inSpan = () => events.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]);
+const onPaper = () => document.body.classList.contains("paper");
+const looks = (plan) => (plan.json ??= JSON.stringify({ ...plan, from_s: 0 }));
+const planAt = (at) => plans.findLast((plan) => plan.from_s <= at) ?? plans[0];
+const inSpan = (those = onPaper() ? events : wanted) => those.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]);
 const timeChart = (host, x, options) => chart(host, { x, xTicks: clock.marks(x, widthOf(host)), ...options });
-const showGaps = (plot) => data.gaps.forEach(([from, length]) => plot.band("gap", from, from + length));
+const showGaps = (plot) => { data.faults.forEach((fault) => plot.band("faulty", ...fault)); data.gaps.forEach((gap) => plot.band("gap", ...gap)); };
+const soundOf = (event) => event.card && byId(event.card).querySelector("audio");
+
+// The way from an event to its sound and its own section.
+function links(event) {
+  const listen = soundOf(event) && html("button", { class: "listen" }, "Listen");
+  if (listen) listen.onclick = () => { soundOf(event).currentTime = 0; soundOf(event).play().catch(() => {}); };
+  return event.card ? html("span", { class: "links" }, listen, html("a", { href: `#${event.card}` }, "Details")) : [];
+}
+
+// Returns whether an event was there.
+function choose(target) {
+  const at = target.closest("[data-at]")?.dataset.at, event = at && wanted.find(({ at_s }) => at_s === +at);
+  if (event) goTo(event.at_s, event);
+  return Boolean(event);
+}
 
 // A click moves the replay to that moment, or to the event under the pointer.
 function seekOnClick(host, plot) {
-  host.onclick = ({ offsetX, target }) => {
-    const share = clamp((offsetX - plot.left) / (plot.right - plot.left), 0, 1);
-    goTo(+(target.closest("[data-at]")?.dataset.at ?? plot.x[0] + share * (plot.x[1] - plot.x[0])));
+  host.onclick = ({ clientX, target }) => {
+    const x = (clientX - host.getBoundingClientRect().left) / magnified();
+    if (!choose(target)) goTo(plot.x[0] + clamp((x - plot.left) / (plot.right - plot.left), 0, 1) * (plot.x[1] - plot.x[0]));
   };
 }
 
@@ -34,12 +55,12 @@ function angleChart(host, key, limit) {
   const known = inSpan().filter((event) => event[key] != null);
   const bar = (event) => path([-1, 1].map((side) => [plot.X(event.at_s), plot.Y(event[key] + side * (event.error_deg ?? 0))]));
   if (known.length <= MOST_ROWS) plot.add(svg("path", { class: "axis", d: known.map(bar).join("") }));
-  plot.add(markers(known, (event) => [plot.X(event.at_s), plot.Y(event[key])]));
+  plot.add(markers(clustered(known, (event) => [plot.X(event.at_s), plot.Y(event[key])])));
   return [host, plot];
 }
 
 function drawSpan() {
-  const level = levelChart(byId("level"), { levels, threshold, events, plan }, span, clock, 190);
+  const level = levelChart(byId("level"), { levels, threshold, events: inSpan(), full_scale_db_spl }, span, clock, 190);
   const angles = located ? [angleChart(byId("azimuth"), "azimuth_deg", 180), angleChart(byId("elevation"), "elevation_deg", 90)] : [];
   veils = [[byId("level"), level], ...angles].map(([host, plot]) => {
     const veil = svg("rect", { class: "veil", y: 0, height: plot.bottom });
@@ -48,20 +69,46 @@ function drawSpan() {
     seekOnClick(host, plot);
     return () => fill(veil, { x: plot.X(now), width: now < span[1] ? widthOf(host) : 0 }, []);
   });
-  const listed = inSpan(), gravest = new Set(listed.toSorted((a, b) => weight(b) - weight(a)).slice(0, MOST_ROWS));
-  eventTable(byId("events"), listed.filter((event) => gravest.has(event)), "No sound stood out in this stretch.");
-  byId("listed").textContent = listed.length > MOST_ROWS ? `the gravest ${MOST_ROWS} of ${listed.length}; zoom in for the rest` : "";
+  drawList();
   byId("span").textContent = span.map((at) => dayOf(at) + clock.text(at)).join(" to ");
-  legend(byId("legend"), listed, located ? mapKey(plan, listed) : []);
+  legend(byId("legend"), inSpan(), located ? mapKey(planAt(span[0]), inSpan()) : []);
   Object.assign(slider, { min: span[0], max: span[1] });
   drawHistory();
   drawMoment();
 }
 
+// The heading always says how many of the report's events are not in the list.
+function drawList() {
+  const listed = inSpan(wanted), gravest = new Set(listed.toSorted((a, b) => weight(b) - weight(a)).slice(0, rows));
+  const filtered = wanted.length < events.length;
+  eventTable(byId("events"), listed.filter((event) => gravest.has(event)), filtered ? "Nothing here passes the filter." : "No sound stood out in this stretch.", links);
+  for (const row of byId("events").querySelectorAll("[data-at]")) row.tabIndex = 0;
+  const limits = [span[1] - span[0] < whole[1] && "in this stretch", filtered && "that pass the filter", gravest.size < listed.length && `the gravest of ${listed.length}`];
+  byId("listed").textContent = [`${gravest.size} of ${events.length}`, ...limits.filter(Boolean)].join(", ");
+  byId("more").hidden = gravest.size === listed.length;
+}
+
+// Each event is drawn in the room as it was then, so a change of the settings makes another map.
+function drawMaps(past, focus) {
+  const shown = new Map(past.length ? [] : [[planAt(now), []]]), host = byId("map");
+  const alike = new Map(plans.map((plan) => [plan, plans.find((other) => looks(other) === looks(plan))]));
+  for (const event of past) {
+    const plan = alike.get(planAt(event.at_s));
+    (shown.get(plan) ?? shown.set(plan, []).get(plan)).push(event);
+  }
+  host.replaceChildren();
+  for (const [plan, its] of shown) {
+    if (shown.size > 1) host.append(html("h3", {}, `As set up at ${its[0].when}`));
+    buildingMap(host, plan, its, { focus, tallest: onPaper() ? 360 : 500 });
+  }
+}
+
 function drawMoment() {
   const past = inSpan().filter((event) => event.at_s <= now + 1e-3);
-  const focus = now < span[1] ? past.at(-1) : past.find((event) => event.alarm);
-  if (located) roomMap(byId("map"), plan, past, { focus, tallest: document.body.className === "paper" ? 300 : 500 });
+  const focus = chosen ?? (now < span[1] ? past.at(-1) : past.find((event) => event.alarm));
+  if (located) drawMaps(past, focus);
+  if (pointedOut !== (pointedOut = focus))
+    byId("chosen").replaceChildren(...(focus ? [html("span", {}, html("b", {}, `${capital(focus.label)} at ${focus.when}`), `, ${focus.where}`, links(focus))] : []));
   veils.forEach((move) => move());
   slider.value = now;
   slider.ariaValueText = byId("now").textContent = dayOf(now) + clock.text(now, 1);
@@ -71,12 +118,12 @@ function drawMoment() {
 
 function drawHistory() {
   if (byId("overview")) {
-    const plot = levelChart(byId("overview"), { levels: levels.slice(0, 1), threshold, events: threats, plan }, whole, clock, 120);
+    const plot = levelChart(byId("overview"), { levels: levels.slice(0, 1), threshold, events: threats, full_scale_db_spl }, whole, clock, 120);
     if (span[1] - span[0] < whole[1]) plot.band("window", ...span);
     showGaps(plot);
     seekOnClick(byId("overview"), plot);
   }
-  const histories = [["threshold", threshold, plan.full_scale_db_spl ?? 0, 5], ["peak-valley", peakValley, 0, 1]];
+  const histories = [["threshold", threshold, full_scale_db_spl ?? 0, 5], ["peak-valley", peakValley, 0, 1]];
   for (const [id, trace, addDb, round] of histories) {
     const runs = steps(trace, whole, widthOf(byId(id)), addDb);
     const plot = timeChart(byId(id), whole, { height: 125, y: extent(runs, round) });
@@ -112,13 +159,13 @@ function drawHours() {
   });
 }
 
-function drawExhibit(card) {
-  const exhibit = data.exhibits[card.dataset.exhibit], [picture, ...angles] = card.querySelectorAll("[data-name]");
-  const x = [exhibit.from_s, exhibit.to_s], size = { width: 300, height: 160 };
+function drawClip(card) {
+  const clip = data.clips[card.dataset.clip], [picture, ...angles] = card.querySelectorAll("[data-name]");
+  const x = [clip.from_s, clip.to_s], size = { width: 300, height: 160 };
   const plot = chart(picture, { ...size, x, y: [0, 8], xTicks: ticks(x, 6) });
-  plot.add(svg("image", { href: `data:image/png;base64,${exhibit.spectrogram_png}`, preserveAspectRatio: "none",
+  plot.add(svg("image", { href: `data:image/png;base64,${clip.spectrogram_png}`, preserveAspectRatio: "none",
     x: plot.left, y: plot.top, width: plot.right - plot.left, height: plot.bottom - plot.top }));
-  exhibit.angles.forEach(({ first_deg, weights, chosen_deg }, index) => {
+  clip.angles.forEach(({ first_deg, weights, chosen_deg }, index) => {
     const limit = index ? 90 : 180, xTicks = multiples(-limit, limit, limit / 2).map((at) => [at, `${signed(at)}°`]);
     const spread = chart(angles[index], { ...size, x: [-limit, limit], y: [0, 255], xTicks, yTicks: [[0, "0"], [255, "1"]] });
     plotRuns(spread, "level", [[...atob(weights)].map((letter, bin) => [first_deg + bin, letter.charCodeAt(0)])], true);
@@ -134,9 +181,9 @@ function show(from, length) {
   drawSpan();
 }
 
-function goTo(at) {
+function goTo(at, event = null) {
   pause();
-  now = at;
+  [now, chosen] = [at, event];
   if (span[0] <= at && at <= span[1]) drawMoment();
   else show(at - (span[1] - span[0]) / 4, span[1] - span[0]);
 }
@@ -154,6 +201,7 @@ function pause() {
 
 function play() {
   if (now >= span[1]) now = span[0];
+  chosen = null;
   let before = performance.now();
   byId("play").textContent = "Pause";
   playing = setInterval(() => {
@@ -172,7 +220,28 @@ function showIncident(first) {
   show(first - 15, Math.min(last - first, 270) + 30);
 }
 
-const jumpTo = (event) => event && goTo(event.at_s);
+function applyFilter() {
+  const kind = byId("kind").value, words = byId("words").value.toLowerCase().split(/\s+/);
+  const text = (event) => [event.when, event.label, event.where, event.call, event.why, event.notes].join(" ").toLowerCase();
+  wanted = events.filter((event) => (!kind || event.label === kind || event[kind]) && words.every((word) => text(event).includes(word)));
+  rows = MOST_ROWS;
+  drawSpan();
+}
+
+// A recording takes seconds, m:ss or h:mm:ss. A journal takes the time of day, after a date if need
+// be; of several that match, this gives the next, so that asking again reaches each of them.
+function timeTyped(typed) {
+  const [, date, time] = typed.trim().replace(",", ".").match(/^(\d{4}-\d\d-\d\d)?[ T]*(\d+(?::\d\d?){0,2}(?:\.\d+)?)$/) ?? [];
+  const parts = time?.split(":").map(Number) ?? [NaN], within = (at) => 0 <= at && at <= whole[1];
+  if (!data.offsets.length) return [parts.reduce((sum, part) => 60 * sum + part)].find(within);
+  const ofDay = 3600 * parts[0] + 60 * parts[1] + (parts[2] ?? 0), first = Math.floor(data.offsets[0][1] / 86400);
+  const days = date ? [Date.parse(date) / 864e5] : multiples(first, first + whole[1] / 86400 + 2, 1);
+  const matches = days.flatMap((day) => data.offsets.map(([, shift]) => [86400 * day + ofDay - shift, shift]))
+    .filter(([at, shift]) => within(at) && clock.shift(at) === shift).map(([at]) => at);
+  return matches.find((at) => at > now + 1e-3) ?? matches[0];
+}
+
+const jumpTo = (event) => event && goTo(event.at_s, event);
 byId("play").onclick = () => (playing ? pause() : play());
 byId("previous").onclick = () => jumpTo(threats.findLast(({ at_s }) => at_s < now - 1e-3));
 byId("next").onclick = () => jumpTo(threats.find(({ at_s }) => at_s > now + 1e-3) ?? threats[0]);
@@ -180,18 +249,54 @@ byId("closer").onclick = () => zoom(1 / 3);
 byId("wider").onclick = () => zoom(3);
 byId("all").onclick = () => { now = Infinity; show(0, whole[1]); };
 slider.oninput = () => goTo(+slider.value > span[1] - 1e-3 ? span[1] : +slider.value);
-byId("events").onclick = ({ target }) => target.closest("[data-at]") && goTo(+target.closest("[data-at]").dataset.at);
+byId("events").onclick = ({ target }) => choose(target);
+byId("events").onkeydown = (press) => {
+  const row = press.target, neighbour = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling }[press.key];
+  if (!row.matches("tr") || !(neighbour || ["Enter", " "].includes(press.key))) return;
+  press.preventDefault();
+  neighbour?.focus();
+  choose(neighbour ?? row);
+};
+byId("more").onclick = () => { rows *= 5; drawSpan(); };
+byId("kind").onchange = byId("words").oninput = applyFilter;
+byId("time").oninput = () => byId("time").setCustomValidity("");
+byId("jump").onsubmit = (submission) => {
+  submission.preventDefault();
+  const at = timeTyped(byId("time").value);
+  if (at != null) return goTo(at);
+  byId("time").setCustomValidity(`Give a time in this report, like ${byId("time").placeholder}.`);
+  byId("time").reportValidity();
+};
+if (located) byId("map").onclick = ({ target }) => choose(target);
+document.addEventListener("play", ({ target }) => {
+  for (const audio of document.querySelectorAll("audio")) if (audio !== target) audio.pause();
+}, true);
 for (const link of document.querySelectorAll("a[data-at]"))
   link.onclick = () => { showIncident(+link.dataset.at); goTo(+link.dataset.at); };
 
-// Charts are drawn for the width that they have, so paper gets its own drawing.
+// Charts are drawn for the width that they have, so paper gets its own drawing, of everything.
 const redraw = () => { drawSpan(); drawHours(); };
 onresize = redraw;
-onbeforeprint = () => { document.body.classList.add("paper"); redraw(); };
-onafterprint = () => { document.body.classList.remove("paper"); redraw(); };
+let onScreen = null;
+onbeforeprint = () => {
+  pause();
+  onScreen ??= [span, now, chosen, rows];
+  [span, now, chosen, rows] = [whole, whole[1], null, Infinity];
+  document.body.classList.add("paper");
+  redraw();
+};
+onafterprint = () => {
+  [span, now, chosen, rows] = onScreen;
+  onScreen = null;
+  document.body.classList.remove("paper");
+  redraw();
+};
 
+byId("kind").append(...Object.keys(data.hours.counts).map((label) => html("option", { value: label }, capital(label))));
+for (const line of document.querySelectorAll("[data-from]")) line.textContent = `from ${dayOf(+line.dataset.from)}${clock.text(+line.dataset.from)}`;
+byId("time").placeholder = clock.text(Math.floor(threats[0]?.at_s ?? 0));
 byId("previous").disabled = byId("next").disabled = !threats.length;
-document.querySelectorAll("[data-exhibit]").forEach(drawExhibit);
+document.querySelectorAll("[data-clip]").forEach(drawClip);
 drawHours();
 if (threats.length && byId("overview")) showIncident((threats.find((event) => event.alarm) ?? threats[0]).at_s);
 else drawSpan();

@@ -1,0 +1,128 @@
+"""All that goes into one report, gathered in bounded memory however long the source is."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from edge.journal.entries import Span, StoredEvent, outside
+from edge.records import LABELS, NOTABLE, THREATS, Event, Label
+from edge.site import Site
+from edge.view.event_clip import EventClip
+from edge.view.scene import Item, is_threat
+from edge.view.trace import Trace
+
+# With the traces' own limit, these keep a report without pictures under 25 MB.
+MOST_EVENTS = 20_000  # a day of 800 an hour
+MOST_THREATS = 500
+MOST_LINES = 500  # of each list of gaps, faults or files
+MOST_PICTURES = 50
+
+EventKey = tuple[str, int]
+
+
+class Kept(NamedTuple):
+    rank: tuple[int, float, str, int]  # no two are equal
+    at_s: float
+    event: Event
+
+
+@dataclass(kw_only=True)
+class ReportData:
+    """Times are seconds from the start of the recording or span."""
+
+    settings: list[tuple[float, Site]]  # each with the time from which it was in force
+    title: str
+    levels: list[Trace]  # coarsest first
+    threshold: Trace
+    peak_valley: Trace
+    describe: Callable[[Event, Site, float], Item]  # slow, so only for the events that are kept
+    resolution: str = ""
+    subtitle: str = ""
+    duration_s: float = 0.0
+    offsets: list[tuple[float, float]] = field(default_factory=list)  # from when, to local time
+    first_hour_s: float = 0.0
+    why_no_bearing: str = ""
+    gaps: list[Span] = field(default_factory=list)  # in which nothing is known to have been heard
+    faults: list[Span] = field(default_factory=list)
+    unwritten_s: float = 0.0  # at the end, which a running listener has yet to write
+    caveats: list[str] = field(default_factory=list)
+    log: list[tuple[str, str]] = field(default_factory=list)
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    why_no_sound: dict[str, str] = field(default_factory=dict)  # by the event's name
+    pictures: defaultdict[str, list[tuple[str, str]]] = field(  # captions and URIs, likewise
+        default_factory=lambda: defaultdict(list)
+    )
+    alarms: Counter[Label] = field(default_factory=Counter)  # those that stand
+    verifiers: set[str] = field(default_factory=set)
+    tally: Counter[str] = field(default_factory=Counter)
+    _by_hour: Counter[tuple[Label, int]] = field(default_factory=Counter)
+    _kept: list[Kept] = field(default_factory=list)
+    _clips: dict[EventKey, tuple[tuple[int, float], EventClip]] = field(default_factory=dict)
+
+    @property
+    def heard_s(self) -> float:
+        """By a box with no fault."""
+        spans = outside([*self.gaps, *self.faults], self.duration_s - self.unwritten_s)
+        return sum(end_s - start_s for start_s, end_s in spans)
+
+    def site_at(self, at_s: float) -> Site:
+        earlier = (site for from_s, site in reversed(self.settings) if from_s <= at_s)
+        return next(earlier, self.settings[0][1])
+
+    def add(self, event: Event, at_s: float) -> None:
+        """Every event is counted. When there are too many to list, the lesser and later go."""
+        self._by_hour[event.label, int((at_s - self.first_hour_s) // 3600)] += 1
+        if stands(event):
+            self.alarms[event.label] += 1
+            self.tally["confirmed"] += event.confirmed
+        elif is_threat(event):
+            self.tally["unsure" if not event.alarm else "tests" if event.test else "dismissed"] += 1
+        self.verifiers.add(event.verifier or "none")
+        self.tally["events"] += 1
+        self.tally["threats"] += is_threat(event)
+        self.tally["clipped"] += event.clipped
+        self.tally["doubtful times"] += event.clock != "set"
+        keep = heapq.heappush if len(self._kept) < MOST_EVENTS else heapq.heappushpop
+        keep(self._kept, Kept((_gravity(event), -at_s, event.name, event.id), at_s, event))
+
+    def has_room_for_clip(self, event: Event) -> bool:
+        full, gravity = len(self._clips) >= MOST_THREATS, _gravity(event)
+        return not full or any(rank[0] < gravity for rank, _ in self._clips.values())
+
+    def add_clips(self, cut: Iterable[tuple[Event, EventClip]]) -> None:
+        for event, clip in cut:
+            self._clips[event.name, event.id] = (_gravity(event), -event.start_s), clip
+            if len(self._clips) > MOST_THREATS:
+                del self._clips[min(self._clips, key=lambda key: self._clips[key][0])]
+
+    def clip_of(self, event: Event) -> EventClip | None:
+        return self._clips.get((event.name, event.id), (None, None))[1]
+
+    def events(self) -> list[Kept]:
+        return sorted(self._kept, key=lambda kept: kept.at_s)
+
+    def threats(self) -> list[Kept]:
+        """Those that get a section of their own, in time order."""
+        gravest = heapq.nlargest(MOST_THREATS, (k for k in self._kept if is_threat(k.event)))
+        return sorted(gravest, key=lambda kept: kept.at_s)
+
+    def counts_by_hour(self) -> dict[Label, list[int]]:
+        hours = range(max(1, math.ceil((self.duration_s - self.first_hour_s) / 3600)))
+        counts = {label: [self._by_hour[label, hour] for hour in hours] for label in LABELS}
+        return {label: row for label, row in counts.items() if any(row)}
+
+
+def stands(event: Event) -> bool:
+    """An alarm that was no test, and that nobody has marked false or a drill."""
+    dismissed = isinstance(event, StoredEvent) and event.mark in ("false", "drill")
+    return event.alarm and not event.test and not dismissed
+
+
+def _gravity(event: Event) -> int:
+    """Alarms that stand, other alarms, threats that were too unsure, notable sounds, the rest."""
+    if event.alarm:
+        return 4 if stands(event) else 3
+    return 2 if event.label in THREATS else int(event.label in NOTABLE or event.unusual)
