@@ -54,7 +54,6 @@ class JournalWriter(Output):
             settings, clock, self._put_now, run=run, rate_hz=rate_hz, channels=channels
         )
         self.pre_roll = self._recorder.pre_roll  # its ring is for the pipeline to fill
-        self.tape = self.pre_roll
         self.levels = self._meter.add
         self._cramped = False
         self._store: Store | None = None

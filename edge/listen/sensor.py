@@ -50,7 +50,7 @@ class SensorSource(Source):
         self._note, self._journal = outputs.note, outputs.journal
         form = {"rate_hz": feed.rate_hz, "channels": feed.channels}
         warm_up(site, self._model, **form)
-        ring = self._journal.tape.ring if self._journal else None
+        ring = self._journal.pre_roll.ring if self._journal else None
         self._pipeline = Pipeline(site, self._model, raw=ring, **form)
         self.confirmation = self._pipeline.confirmation
         live = not isinstance(feed, Replay)
@@ -142,7 +142,7 @@ class SensorSource(Source):
         with self._metering:
             self._pipeline.skip(frames)
         if self._journal:
-            self._journal.tape.skip(frames)
+            self._journal.pre_roll.skip(frames)
         if (lost_s := frames / self.feed.rate_hz) > 0:  # a video's sound may also run ahead
             self._gaps += 1
             if self._journal:
