@@ -6,7 +6,7 @@ alarm, and is silent for nearly all of the threat examples that the bundle carri
 
 import heapq
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -65,13 +65,13 @@ def adapt(parent: Bundle, suspects: list[Sound], site: str) -> Bundle:
     model, manifest, rng = Model(parent), parent.manifest, np.random.default_rng(0)
     each = min(MOST_VARIANTS // len(suspects), 60)
     heard = [variant for sound in suspects for variant in _variants(sound, each, rng)]
-    outputs = np.array([model.outputs(sound) for sound in heard])
+    outputs = _outputs(model, heard)
     units, embedding = dict(manifest.units), np.s_[:, len(manifest.labels) :]
     for label, (examples, _) in _threat_examples(parent).items():
         pairs = zip(outputs, heard, strict=True)
         excess = np.array([_margin(manifest, *pair, label) for pair in pairs]) + CLEARANCE
         if excess.max() > 0:
-            on_site = np.array([model.outputs(s) for s in _threats_on_site(label, suspects, rng)])
+            on_site = _outputs(model, _threats_on_site(label, suspects, rng))
             new = _units(outputs[embedding], excess, examples[embedding], on_site[embedding])
             units[label] = [*units.get(label, []), *new]
     name = f"{manifest.name.removesuffix(f' for {manifest.adapted_to}')} for {site}"
@@ -93,6 +93,10 @@ def adapt(parent: Bundle, suspects: list[Sound], site: str) -> Bundle:
                 " check that no real shot or scream is among the harmless recordings"
             )
     return child
+
+
+def _outputs(model: Model, heard: Iterable[Sound]) -> Vector:
+    return np.array([model.outputs(sound) for sound in heard], float)
 
 
 def _missed_examples(bundle: Bundle) -> dict[Label, int]:
@@ -127,7 +131,7 @@ class _Collector:
         return replace(predict(manifest, adapted_logits(manifest, outputs), sound), threshold=2.0)
 
 
-def _margin(manifest: Manifest, outputs: Vector, sound: Sound, label: Label) -> float:
+def _margin(manifest: Manifest, outputs: np.ndarray, sound: Sound, label: Label) -> float:
     """The log-odds by which the label passes its threshold."""
     score = predict(manifest, adapted_logits(manifest, outputs), sound).scores[label]
     pair = np.clip([score, threshold(manifest, label, sound)], 1e-12, 1 - 1e-12)

@@ -18,7 +18,8 @@ def frames_of(samples: Samples, frame: int, hop: int) -> Samples:
 
 def stft(samples: Samples, frame: int, hop: int) -> NDArray[np.complex64]:
     """Of Hann-windowed frames, with the bins last. White noise keeps its mean square in each."""
-    return np.fft.rfft(frames_of(samples, frame, hop) * _window(frame))
+    windowed = frames_of(samples, frame, hop) * _window(frame)
+    return np.fft.rfft(windowed).astype(np.complex64, copy=False)
 
 
 def power_spectra(samples: Samples, frame: int, hop: int) -> Samples:

@@ -8,11 +8,11 @@ import numpy as np
 from edge.recognise.bundle import DEFAULT
 from edge.recognise.model import load_model
 from tools.command import at_least, run_tool
-from tools.training import scoring
+from tools.evaluation import scoring
 from tools.training.acoustics import measured_rooms
 from tools.training.corpus import read_corpus
 from tools.training.scenes import Setting
-from tools.training.trials import Recorder, as_recorded, everyday, in_rooms, programme
+from tools.training.trials import LoggedModel, as_recorded, everyday, in_rooms, programme
 
 SETTINGS = ("calibrated", "uncalibrated", "clips")
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         setting = Setting(name == "calibrated", arguments.calibration_error_db, measured=measured)
 
         def trials(*, patient: bool, name: str = name, setting: Setting = setting) -> list:
-            watched = Recorder(model, patient=patient)
+            watched = LoggedModel(model, patient=patient)
             if name == "clips":
                 return [as_recorded(watched, clip) for clip in notable + everyday(clips)]
             return list(in_rooms(watched, sounds, clips, setting, arguments.seed))

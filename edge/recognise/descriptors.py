@@ -9,11 +9,20 @@ from edge.recognise.cepstra import FLOOR, HIGH_HZ, LOW_HZ, cepstra_for
 from edge.records import ANALYSIS_RATE_HZ, Samples, Sound
 from edge.spectra import frames_of
 
-# The paper names the families but not their sizes. docs/papers.md defines each.
+# The paper names the families but not their sizes. "Moments" are the mean and deviation by frame.
 FAMILIES = {
-    "envelope": 14, "energy": 4, "flatness": 5, "centroid": 2, "spread": 2, "cepstra": 13,
-    "zero crossings": 2, "periodicity": 2, "pitch": 2, "peak-valley": 2, "transient": 7,
-}  # fmt: skip
+    "envelope": 14,  # dB share of each half octave
+    "energy": 4,  # share of the power in each band
+    "flatness": 5,  # geometric over arithmetic mean, in each octave
+    "centroid": 2,  # moments, in octaves from 1 kHz
+    "spread": 2,  # likewise
+    "cepstra": 13,  # of 24 mel bands
+    "zero crossings": 2,  # moments
+    "periodicity": 2,  # moments of the height of the autocorrelation's peak
+    "pitch": 2,  # and of its lag
+    "peak-valley": 2,  # mean and maximum
+    "transient": 7,  # see `_transient`
+}
 
 FRAME = 512  # 32 ms; MPEG-7 suggests 30
 STEP = 80  # 5 ms, of the envelope in time

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Guarded:
-    """A model with a spare. If it fails, the spare judges that very sound and all later ones.
+    """A model with a spare. If it fails, the spare classifies that very sound and all later ones.
 
     `trace` is a file that exists only while the model runs, and so is left behind by a crash or
     a hang in it.
@@ -43,7 +43,7 @@ class Guarded:
                 if math.isfinite(sum(prediction.scores.values())):
                     return prediction
                 self.failure = "its scores are not numbers"
-            except Exception as error:  # whatever went wrong, the sound must still be judged
+            except Exception as error:  # whatever went wrong, the sound must still be classified
                 self.failure = f"it failed to run ({error})"
             finally:
                 self._mark(running=False)

@@ -46,7 +46,7 @@ class Change(Struct, frozen=True):
     text: str
 
 
-class State(Struct):
+class StoredState(Struct):
     format: Literal[1] = 1
     models: list[Entry] = []  # the active one first
     unreported: list[Change] = []  # until the listener takes them to the journal
@@ -65,13 +65,13 @@ class ModelStore:
     def file(self, entry: Entry) -> Path:
         return self.folder / f"{entry.sha256}{SUFFIX}"
 
-    def state(self) -> State:
+    def state(self) -> StoredState:
         try:
-            return msgspec.json.decode(self._state_file.read_bytes(), type=State)
+            return msgspec.json.decode(self._state_file.read_bytes(), type=StoredState)
         except FileNotFoundError:
-            return State()
+            return StoredState()
         except msgspec.DecodeError as error:
-            state = State()
+            state = StoredState()
             state.note(f"went back to the shipped model: {self._state_file}: {error}")
             return state
 
@@ -121,7 +121,7 @@ class ModelStore:
         return changes
 
     @contextmanager
-    def _changing(self) -> Iterator[State]:
+    def _changing(self) -> Iterator[StoredState]:
         self.folder.mkdir(parents=True, exist_ok=True)
         with locked(self.folder):
             state = self.state()

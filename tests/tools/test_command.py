@@ -2,14 +2,12 @@ import argparse
 
 import pytest
 
-from tools import adapt, evaluate, quiet_week, train
+from tools import evaluate, quiet_week, train
 
 
 @pytest.mark.parametrize(
     ("tool", "option"),
     [
-        (adapt, "--threats=0"),
-        (adapt, "--examples=0"),
         (train, "--seed=-1"),
         (train, "--examples=30"),
         (evaluate, "--sounds=0"),

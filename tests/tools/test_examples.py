@@ -9,7 +9,7 @@ from edge.simulate import sounds
 from tools.training.corpus import Clip
 from tools.training.examples import HARMLESS, Studio, truth_at
 from tools.training.gear import through_gear
-from tools.training.sources import Source
+from tools.training.sources import DrySound
 
 
 def test_only_the_windows_that_start_at_a_shot_are_shots():
@@ -50,4 +50,4 @@ def test_recordings_that_nothing_is_heard_in_end_the_run(monkeypatch):
     monkeypatch.setattr("tools.training.examples.Detector.hear", lambda *_: [])
     studio = Studio([], [], 6, np.random.default_rng(0))
     with pytest.raises(EarshotError, match="hears nothing"):
-        next(studio.played([Source(np.ones(999, np.float32), "other", "", 1.0)]))
+        next(studio.played([DrySound(np.ones(999, np.float32), "other", "", 1.0)]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.records import Event
-from tools.training import scoring
+from tools.evaluation import scoring
 from tools.training.corpus import Clip
 from tools.training.trials import WINDOW, Trial
 

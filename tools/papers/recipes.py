@@ -22,6 +22,7 @@ from tools.training.recipe import Training
 from tools.training.sources import SHARES, recorded_sources
 
 MOST_EXAMPLES = 6500  # nearly every one becomes a support vector, which the box must store
+MOST_PLAYS = 800  # a baseline's thresholds need not be as exact as the default model's
 NEAREST_CLASS = {"shout": "speech", "glass": "other", HARMLESS: "other"}  # the paper has none
 SVM_WINDOWS_S = [0.5]
 GMM_WINDOWS_S = [0.4, 0.65]  # with the 100 ms before the onset: two windows that overlap by half
@@ -63,11 +64,11 @@ def train_bank_hall(training: Training) -> Bundle:
     machines.calibrate(*described(training.held_out, examples.count // 3))
     labels = [LABELS[index] for index in machines.classes]
     manifest = training.manifest(frontend=frontend, labels=labels, windows_s=SVM_WINDOWS_S)
-    return training.finished(manifest, machines.export())
+    return training.finished(manifest, machines.export(), MOST_PLAYS)
 
 
 def train_shot_gmm(training: Training) -> Bundle:
-    """Live, only events are judged, so the normal class is the other events and not the murmur."""
+    """Live, only events are classified, so the normal class is the other events."""
     examples, frontend = Examples(training), ShotFrames()
 
     def windows(side: list[Clip], count: int, *, of_shots: bool) -> list[Samples]:
@@ -96,7 +97,7 @@ def train_shot_gmm(training: Training) -> Bundle:
     weights = detector.export(odds.coef_.item(), odds.intercept_.item())
     labels = ["gunshot", "other"]
     manifest = training.manifest(frontend=frontend, labels=labels, windows_s=GMM_WINDOWS_S)
-    return training.finished(manifest, weights)
+    return training.finished(manifest, weights, MOST_PLAYS)
 
 
 def fit_detector(normal: list[Samples], shots: list[tuple[str, Samples]]) -> ShotDetector:

@@ -20,7 +20,7 @@ from tools.training import acoustics
 from tools.training.augment import colouring, vary
 from tools.training.corpus import Clip
 from tools.training.gear import through_gear
-from tools.training.sources import Source, kind_of
+from tools.training.sources import DrySound, kind_of
 
 SPAN = 90 * HOP  # the longest decision window
 BEFORE, DRY, AFTER = 48 * HOP, 160 * HOP, 176 * HOP
@@ -57,7 +57,7 @@ class Studio:
         self._places = [clip for clip in clips if clip.label == "background"]
         self._place_shares = _cumulative([len(clip.samples) ** 0.6 for clip in self._places])
 
-    def played(self, sources: list[Source]) -> Iterator[Example]:
+    def played(self, sources: list[DrySound]) -> Iterator[Example]:
         """Without end, in proportion to the sources' weights."""
         shares, unheard = _cumulative([source.weight for source in sources]), 0
         while unheard < MOST_UNHEARD:
@@ -77,7 +77,7 @@ class Studio:
             unheard = 0 if examples else unheard + 1
             yield from examples
 
-    def _play(self, source: Source, other: Source) -> Iterator[Example]:
+    def _play(self, source: DrySound, other: DrySound) -> Iterator[Example]:
         rng = self._rng
         in_room = rng.random() < 0.68 or source.kind == "modelled blast"
         channels = 2 if in_room and rng.random() < 0.7 else 1

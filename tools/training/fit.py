@@ -15,7 +15,7 @@ from edge.durable import replacing
 from edge.recognise.spectrogram import HOPS_PER_STEP
 from edge.records import LABELS, LEAD, NOTABLE, THREATS
 from tools.training.batches import Batch, bent_batch, plain_batch
-from tools.training.network import Ensemble, Network
+from tools.training.network import CausalNetwork, Ensemble
 from tools.training.shards import HOPS, UNKNOWN_KIND, Renderer, Schedule
 
 BATCH = 64
@@ -92,7 +92,7 @@ def _render(played: int, overheard: int, seed: list[int]) -> np.ndarray:
 
 
 @torch.no_grad()
-def _mined(network: Network, shard: np.ndarray, kept: int, device: str) -> np.ndarray:
+def _mined(network: CausalNetwork, shard: np.ndarray, kept: int, device: str) -> np.ndarray:
     """Of the overheard onsets, keep those most like a threat, and half as many of the rest."""
     overheard, odds = np.flatnonzero(shard["overheard"]), [torch.zeros(0)]
     for first in range(0, len(overheard), BATCH):
@@ -103,14 +103,14 @@ def _mined(network: Network, shard: np.ndarray, kept: int, device: str) -> np.nd
     return np.delete(shard, np.sort(ranked[hard:])[kept - hard :])
 
 
-def _logits(network: Network, features: Tensor) -> Tensor:
+def _logits(network: CausalNetwork, features: Tensor) -> Tensor:
     # bfloat16 is three times as fast where the CPU has it, and far slower where it is emulated.
     halved = features.is_cuda or torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(features.device.type, torch.bfloat16, enabled=halved):
         return network(features).float()
 
 
-def _loss(network: Network, batch: Batch) -> Tensor:
+def _loss(network: CausalNetwork, batch: Batch) -> Tensor:
     """Telling a dog from a drill, the kinds, teaches features that `other` alone would not."""
     labels, kinds = _logits(network, batch.features).transpose(1, 2).tensor_split([len(LABELS)], 1)
     scores = labels.log_softmax(1)

@@ -56,7 +56,7 @@ class Layer(nn.Module):
         return graph.apply("ADD", image, result, options="Add") if self.adds else result
 
 
-class Network(nn.Module):
+class CausalNetwork(nn.Module):
     """Gives logits for the labels, then for finer kinds of sound that only training uses."""
 
     def __init__(self, outputs: int) -> None:
@@ -101,7 +101,7 @@ class Ensemble(nn.Module):
 
     def __init__(self, networks: int, outputs: int) -> None:
         super().__init__()
-        self.members = [Network(outputs) for _ in range(networks)]
+        self.members = [CausalNetwork(outputs) for _ in range(networks)]
         self.networks = nn.ModuleList(self.members)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import NOTABLE, THREATS, Label, Samples
 from tools.training.corpus import Clip
 from tools.training.scenes import Setting, in_turn
-from tools.training.trials import WINDOW, Recorder, everyday, in_rooms, windows_in
+from tools.training.trials import WINDOW, LoggedModel, everyday, in_rooms, windows_in
 
 # The measures of level, of which a window has the first that is known, with their curves' knots.
 KNOTS_DB = {
@@ -85,7 +85,7 @@ class Table:
 
 
 @dataclass
-class Hearing:
+class HeldOutTrials:
     """What the box's own pipeline made of the held-out recordings."""
 
     halls: Trials  # calibrated, at lifelike levels
@@ -105,9 +105,9 @@ def choose_operating_point(
 
 def hear_held_out(
     model: Model, clips: list[Clip], measured: list[tuple[Vector, Vector]], plays: int
-) -> Hearing:
-    rng, recorder = np.random.default_rng(0), Recorder(model, patient=True)
-    hearing = Hearing(Trials(), Trials(), Trials(), Trials())
+) -> HeldOutTrials:
+    rng, recorder = np.random.default_rng(0), LoggedModel(model, patient=True)
+    heard = HeldOutTrials(Trials(), Trials(), Trials(), Trials())
     short = [clip for clip in clips if not clip.shots_s]
     sounds = _everyday_sounds(clips, 3 * plays // 4)
     notable = [
@@ -118,41 +118,41 @@ def hear_held_out(
         )
     ]
     for trial in in_rooms(recorder, sounds + notable, clips, Setting(False, measured=measured), 1):
-        hearing.rooms.add(trial.clip.label, trial.windows)
+        heard.rooms.add(trial.clip.label, trial.windows)
     # Rackets are rare and cause most false alarms, so half of the plays are, at a low weight.
     for loud in (0, 1):
         half, setting = (sounds + notable)[loud::2], Setting(True, racket_share=loud)
         for trial in in_rooms(recorder, half, clips, setting, 2 + loud):
             share = RACKET_SHARES[trial.clip.is_bang] if trial.clip.label in HARMLESS else 0.5
-            hearing.halls.add(trial.clip.label, trial.windows, share if loud else 1 - share)
+            heard.halls.add(trial.clip.label, trial.windows, share if loud else 1 - share)
 
     for index, clip in enumerate(sounds[: plays // 2] + notable):
         samples = clip.as_recorded * np.float32(10 ** -rng.uniform(0, 0.5))
-        hearing.clips.add(clip.label, windows_in(recorder, _form(samples, index % 2), None))
+        heard.clips.add(clip.label, windows_in(recorder, _form(samples, index % 2), None))
     for clip in (clip for clip in clips if clip.label == "background"):
         for form in range(4):
             samples = _form(clip.as_recorded, form)
             full_scale_db_spl = LOUD_ROOM_DB_SPL - 20 * float(np.log10(samples.std()))
             windows = windows_in(recorder, samples, full_scale_db_spl)
             for call in range(round(len(samples) / RATE_HZ / CALL_S)):
-                hearing.places.add(clip.label, windows[windows["at_s"] // CALL_S == call])
-    return hearing
+                heard.places.add(clip.label, windows[windows["at_s"] // CALL_S == call])
+    return heard
 
 
-def fitted(manifest: Manifest, hearing: Hearing, budgets: Budgets) -> Manifest:
+def fitted(manifest: Manifest, heard: HeldOutTrials, budgets: Budgets) -> Manifest:
     """The manifest with its curves and thresholds."""
     labels = sorted(NOTABLE.intersection(manifest.labels))
     curves: dict[str, dict[Label, Curve]] = {measure: {} for measure in KNOTS_DB}
     offsets: dict[Label, Curve] = {}
     for label in labels:
         threat = label in THREATS
-        curves["source_db_spl"][label], _ = _fit(manifest, label, "source_db_spl", [hearing.halls])
+        curves["source_db_spl"][label], _ = _fit(manifest, label, "source_db_spl", [heard.halls])
         if threat:
-            uncalibrated = [hearing.rooms, hearing.rooms, hearing.halls, hearing.places]
+            uncalibrated = [heard.rooms, heard.rooms, heard.halls, heard.places]
             curves["prominence_db"][label], offsets[label] = _fit(
                 manifest, label, "prominence_db", uncalibrated
             )
-            curves["level_dbfs"][label], _ = _fit(manifest, label, "level_dbfs", [hearing.clips])
+            curves["level_dbfs"][label], _ = _fit(manifest, label, "level_dbfs", [heard.clips])
 
     def threshold(trials: Trials, measure: str, label: Label, share: float | None) -> float:
         if share is None:
@@ -167,18 +167,18 @@ def fitted(manifest: Manifest, hearing: Hearing, budgets: Budgets) -> Manifest:
         of_calls = per_hour and per_hour * CALL_S / 3600
         uncalibrated_odds[label] = max(
             threshold(
-                hearing.rooms, "prominence_db", label, budgets.per_1000_uncalibrated[label] / 1000
+                heard.rooms, "prominence_db", label, budgets.per_1000_uncalibrated[label] / 1000
             ),
-            threshold(hearing.places, "prominence_db", label, of_calls),
+            threshold(heard.places, "prominence_db", label, of_calls),
         )
         calibrated_odds[label] = max(
             threshold(
-                hearing.halls, "source_db_spl", label, budgets.per_1000_calibrated[label] / 1000
+                heard.halls, "source_db_spl", label, budgets.per_1000_calibrated[label] / 1000
             ),
-            threshold(hearing.places, "source_db_spl", label, of_calls),
+            threshold(heard.places, "source_db_spl", label, of_calls),
         )
     for label, curve in curves["level_dbfs"].items():  # clips share the uncalibrated threshold
-        own = threshold(hearing.clips, "level_dbfs", label, budgets.per_1000_clips[label] / 1000)
+        own = threshold(heard.clips, "level_dbfs", label, budgets.per_1000_clips[label] / 1000)
         curves["level_dbfs"][label] = [
             (x, round(y + uncalibrated_odds[label] - own, 2)) for x, y in curve
         ]
@@ -267,7 +267,7 @@ def _fit(manifest: Manifest, label: Label, measure: str, sets: list[Trials]) -> 
             margins, weights = sign * scores[is_best], weights[table.trials[is_best]]
             total += weights @ np.logaddexp(0, -margins)
             slope -= sign * (weights * expit(-margins)) @ design[is_best]
-        return total, slope
+        return float(total), slope
 
     least_step = 0 if label in THREATS else None
     bounds = [(0.4, 2), (None, None), *[(least_step, None)] * (len(knots) - 1)]

@@ -81,10 +81,11 @@ class Training:
             **fields,
         )
 
-    def finished(self, manifest: Manifest, weights: bytes) -> Bundle:
+    def finished(self, manifest: Manifest, weights: bytes, most_plays: int = 10**9) -> Bundle:
         log.info("choosing thresholds on %d recordings that were held out", len(self.held_out))
+        budgets = replace(self.recipe.budgets, plays=min(self.recipe.budgets.plays, most_plays))
         model = Model(seal(manifest, weights))
-        manifest = choose_operating_point(model, self.held_out, self.measured, self.recipe.budgets)
+        manifest = choose_operating_point(model, self.held_out, self.measured, budgets)
         return replace(model.bundle, manifest=manifest)
 
     @cached_property

@@ -13,7 +13,7 @@ from edge.recognise.spectrogram import PLANES, Spectrogram
 from edge.records import LABELS
 from tools.training.corpus import Clip
 from tools.training.examples import HARMLESS, Studio
-from tools.training.sources import Source, all_kinds, modelled_sources, recorded_sources
+from tools.training.sources import DrySound, all_kinds, modelled_sources, recorded_sources
 
 FRONTEND = Spectrogram()
 HOPS = 100
@@ -52,7 +52,7 @@ class Renderer:
         return all_kinds(self.clips)
 
     @cached_property
-    def recorded(self) -> list[Source]:
+    def recorded(self) -> list[DrySound]:
         return recorded_sources(self.clips)
 
     def render(self, played: int, overheard: int, seed: list[int]) -> np.ndarray:

@@ -38,7 +38,7 @@ FIRST_SHOT_GAP_S = 0.6
 
 
 @dataclass(frozen=True)
-class Source:
+class DrySound:
     samples: Samples
     label: str
     kind: str  # a finer class, which the network also learns
@@ -50,7 +50,7 @@ class Source:
         return self.label in ("scream", "shout", "speech") or kind in VOICED_SUBCLASSES | MURMURED
 
 
-def recorded_sources(clips: list[Clip]) -> list[Source]:
+def recorded_sources(clips: list[Clip]) -> list[DrySound]:
     """Weighted so that no voice, collection or subclass with many clips dominates its label."""
     timed = _timed_shots(clips)
     clips = [
@@ -75,7 +75,7 @@ def recorded_sources(clips: list[Clip]) -> list[Source]:
         totals[clip.label] += weight
     shares = SHARES | {"gunshot": SHARES["gunshot"] - sum(shot.weight for shot in timed)}
     return timed + [
-        Source(
+        DrySound(
             clip.samples,
             clip.label,
             kind_of(clip),
@@ -85,9 +85,9 @@ def recorded_sources(clips: list[Clip]) -> list[Source]:
     ]
 
 
-def modelled_sources(count: int, rng: Generator) -> list[Source]:
+def modelled_sources(count: int, rng: Generator) -> list[DrySound]:
     return [
-        Source(make(rng), label, f"modelled {make.__name__}", SHARES[label] * share / count)
+        DrySound(make(rng), label, f"modelled {make.__name__}", SHARES[label] * share / count)
         for make, label, share in MODELLED
         for _ in range(count)
     ]
@@ -102,7 +102,7 @@ def all_kinds(clips: list[Clip]) -> list[str]:
     return sorted(made | {kind_of(clip) for clip in clips})
 
 
-def _timed_shots(clips: list[Clip]) -> list[Source]:
+def _timed_shots(clips: list[Clip]) -> list[DrySound]:
     """From long recordings of gunfire: the first shot of each string, with those that follow."""
     cuts = [
         clip.samples[max(round((shot_s - 0.05) * RATE_HZ), 0) :][: RATE_HZ * 3 // 2]
@@ -112,7 +112,7 @@ def _timed_shots(clips: list[Clip]) -> list[Source]:
     ]
     cuts = [cut for cut in cuts if cut.any()]
     share = SHARES["gunshot"] * TIMED_SHOTS_SHARE
-    return [Source(cut, "gunshot", "gunshot", share / len(cuts)) for cut in cuts]
+    return [DrySound(cut, "gunshot", "gunshot", share / len(cuts)) for cut in cuts]
 
 
 def _is_confusable(clip: Clip) -> bool:

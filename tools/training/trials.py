@@ -53,7 +53,7 @@ class Trial:
         return float(self.windows["scores"][:, LABELS.index(label)].max(initial=0))
 
 
-class Recorder:
+class LoggedModel:
     """A model whose every window is kept. A patient one is never sure, so it hears them all."""
 
     def __init__(self, model: Model, *, patient: bool) -> None:
@@ -98,7 +98,7 @@ def programme(clips: list[Clip], count: int, rng: Generator) -> list[Clip]:
 
 
 def in_rooms(
-    model: Recorder, sounds: list[Clip], surroundings: list[Clip], setting: Setting, seed: int
+    model: LoggedModel, sounds: list[Clip], surroundings: list[Clip], setting: Setting, seed: int
 ) -> Iterator[Trial]:
     """The same seed gives every model the same scenes."""
     for first in tqdm(range(0, len(sounds), SOUNDS_PER_SCENE), "scenes", disable=None, leave=False):
@@ -119,7 +119,7 @@ def in_rooms(
             yield Trial(clip, start_s + ONSET / RATE_HZ, snr_db, own, windows)
 
 
-def as_recorded(model: Recorder, clip: Clip) -> Trial:
+def as_recorded(model: LoggedModel, clip: Clip) -> Trial:
     """A plain mono clip, analysed with no site file."""
     pipeline = Pipeline(Site(), model, rate_hz=RATE_HZ, channels=1)
     events = pipeline.process(clip.as_recorded[:, None]) + pipeline.finish()
@@ -127,7 +127,7 @@ def as_recorded(model: Recorder, clip: Clip) -> Trial:
     return Trial(clip, loudest.start_s if loudest else 0.0, np.inf, _ended(events), model.take())
 
 
-def windows_in(model: Recorder, samples: Samples, full_scale_db_spl: float | None) -> np.ndarray:
+def windows_in(model: LoggedModel, samples: Samples, full_scale_db_spl: float | None) -> np.ndarray:
     """Of a mono recording of any length."""
     site = Site(sensor=Sensor(full_scale_db_spl=full_scale_db_spl))
     pipeline = Pipeline(site, model, rate_hz=RATE_HZ, channels=1)

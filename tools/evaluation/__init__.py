@@ -1,0 +1,1 @@
+"""Measures a model through the whole pipeline."""
