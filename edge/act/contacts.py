@@ -38,7 +38,7 @@ class Contacts:
 
     def publish(self, event: Event) -> None:
         """Each event signals ALARM once for each label that it takes, and CONFIRMED once."""
-        calls = {"alarm": event.label} if event.alarm else {}
+        calls: dict[str, str] = {"alarm": event.label} if event.alarm else {}
         calls |= {"confirmed": "confirmed"} if event.confirmed else {}
         with self._turn:
             for contact, cause in calls.items():

@@ -3,7 +3,7 @@
 import signal
 import time
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from types import FrameType
 
@@ -12,7 +12,7 @@ SAMPLE_S = 0.001
 
 def costs_by_module_s(work: Callable[[], object]) -> Counter[str]:
     """By sampling. A library's or a kernel's time goes to the module of ours that called it."""
-    costs_s: dict[str, float] = Counter()
+    costs_s: defaultdict[str, float] = defaultdict(float)
     last_s = time.process_time()
 
     def sample(_: int, frame: FrameType | None) -> None:
