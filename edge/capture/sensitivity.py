@@ -15,9 +15,9 @@ SHORTEST_S = 3
 PERIOD_S = 30
 DAY = 86_400 // PERIOD_S
 DRIFT_DB = 1.0  # a day, by which the room's known range follows the seasons
-UNNATURAL_SLOPE_DB = 14.0  # in every octave from 500 Hz to 3.4 kHz
+VOWELS, VOWELS_ALIKE_DB = slice(1, 7), 7.0  # 100 Hz to 1 kHz, which a cover spares
 TILT_LOST_DB = 8.0  # of the treble, more than of the middle
-DULL_PERIODS = 8
+DULL_PERIODS = 10
 TILT_MEMORY = 240  # lively periods
 
 RECALIBRATE = "or run `earshot calibrate sensor`"
@@ -64,7 +64,9 @@ class Sensitivity:
         self.memory = memory = Memory((sensor.full_scale_db_spl, sensor.baseline))
         if baseline := sensor.baseline:
             memory = replace(memory, quietest_db=baseline.bands_dbfs)
-            if not _background(baseline).lively:  # how loud one crowd was says nothing of the next
+            if _background(baseline).lively:  # how loud one crowd was says nothing of the next
+                memory = replace(memory, lively_db=baseline.bands_dbfs, lively_periods=1)
+            else:
                 memory = replace(memory, latest=baseline, periods=DAY)
         self.recall(memory)
 
@@ -150,20 +152,20 @@ class Sensitivity:
 
     def _compare_treble(self, period: Background) -> None:
         """Under a cover that went on unheard, people still come and go but bring no treble."""
-        memory, bands_db = self.memory, period.bands_db
-        usual_db = np.array(memory.lively_db or bands_db)
-        middle_db, treble_db = ((bands_db - usual_db)[part].mean() for part in (MIDDLE, TREBLE))
-        if (bands_db[5:9] - bands_db[7:11]).min() > UNNATURAL_SLOPE_DB:  # two bands to an octave
-            self.memory = replace(memory, dull_periods=DULL_PERIODS)
-        elif not period.lively or middle_db < -12:  # such as traffic, heard through the walls
-            if not memory.lively_db:
-                self.memory = replace(memory, dull_periods=0)
-        elif treble_db < min(middle_db, 0) - TILT_LOST_DB:
-            self.memory = replace(memory, dull_periods=memory.dull_periods + 1)
-        elif not memory.dull_periods or treble_db > min(middle_db, 0) - TILT_LOST_DB / 2:
+        memory, dull = self.memory, self.memory.dull_periods
+        usual_db = np.array(memory.lively_db or period.bands_db)
+        excess_db = period.bands_db - usual_db
+        middle_db = excess_db[MIDDLE].mean()
+        if not period.lively or middle_db < -12:  # such as traffic, heard through the walls
+            return
+        lost_db = min(middle_db, 0) - excess_db[TREBLE].mean()
+        if lost_db < TILT_LOST_DB / (2 if dull else 1):
             count = min(memory.lively_periods + 1, TILT_MEMORY)
-            lively_db = (usual_db + (bands_db - usual_db) / count).tolist()
+            lively_db = (usual_db + excess_db / count).tolist()
             self.memory = replace(memory, lively_db=lively_db, lively_periods=count, dull_periods=0)
+        elif dull < DULL_PERIODS:  # a piano is as dull, but unlike the usual sound lower down too
+            alike = np.ptp(excess_db[VOWELS]) < VOWELS_ALIKE_DB
+            self.memory = replace(memory, dull_periods=dull + 1 if alike else max(dull - 2, 0))
 
     def _learn_range(self, bands_db: Vector) -> None:
         memory, drift_db = self.memory, DRIFT_DB / DAY

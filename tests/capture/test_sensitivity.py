@@ -66,14 +66,14 @@ def test_a_cover_is_a_fault_until_it_comes_off():
 
 
 def test_a_cover_put_on_by_night_shows_when_people_come_and_traffic_does_not():
-    night, dull = gained(steady(30), -15), covered(talk(240), RATE_HZ)
+    night, dull = gained(steady(30), -15), np.tile(covered(talk(20), RATE_HZ), (15, 1))
     assert "muffled" in heard(talk(30), night, dull).faults[-1]
     assert set(heard(talk(30), night, gained(dull, -12)).faults) == {""}
 
 
-def test_a_thick_cover_needs_no_history():
-    thick = shaped(gained(steady(30), 15), RATE_HZ, {500: 0, 8000: -48})
-    assert "muffled" in heard(thick).faults[-1]
+def test_dull_music_is_no_cover():
+    piano = shaped(talk(20), RATE_HZ, {100: -10, 600: 6, 4000: -25})
+    assert set(heard(talk(30), gained(steady(30), -15), *[piano] * 16).faults) == {""}
 
 
 def test_a_gain_changed_while_the_box_was_off_is_noticed():
