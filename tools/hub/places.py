@@ -89,7 +89,7 @@ def hear_shots(
         heading, tilt, roll = mounting.normal(0, crooked_deg, 3).tolist()
         true = Sensor(**keys, heading_deg=heading, tilt_deg=tilt, roll_deg=roll)
         rng = np.random.default_rng(number)
-        clip = clips[rng.integers(len(clips))] if clips else None
+        clip = clips[int(rng.integers(len(clips)))] if clips else None
         dry = excerpt(clip.samples, ANALYSIS_RATE_HZ, rng) if clip else gunshot(rng)
         gain_db = rng.uniform(*SHOT_DB_SPL) - FULL_SCALE_DB_SPL - loudest_dbfs(hop_powers(dry))
         path_m = np.linalg.norm(hall.images(place_m, sensor_m)[0], axis=1).min()
