@@ -79,7 +79,7 @@ def shown(pattern):
     return [found[1] for line in lines("console") if (found := re.match(pattern, line))]
 
 
-@pytest.mark.parametrize("words", shown(r"\$ (?:.*[ /])?earshot (.*)"))
+@pytest.mark.parametrize("words", shown(r"\$ (?:.*[ /])?earshot ([^>]*)"))
 def test_each_other_command_is_understood(words):
     assert parse(shlex.split(words, comments=True)).run
 
