@@ -14,6 +14,7 @@ from edge.capture.source import Gap
 from edge.decide.rules import policy
 from edge.errors import EarshotError
 from edge.pipeline import Pipeline
+from edge.recognise.verifier import Verifier
 from edge.records import Event, Recogniser, Samples
 from edge.site import Site
 from edge.site.sensor import Sensor
@@ -54,7 +55,9 @@ def note_faults(spells: list[FaultSpell], step: Step) -> None:
         spells.append(FaultSpell(now_s, None, "; ".join(faults)))
 
 
-def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
+def hear(
+    recording: Recording, site: Site, model: Recogniser, verifier: Verifier | None = None
+) -> Iterator[Step]:
     """Stream the recording, at most a second a step. Sensor faults go into its `notes`."""
     if recording.layout and (stated := site.sensor.layout) not in (None, recording.layout):
         recording.notes.append(
@@ -63,7 +66,9 @@ def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
     site = site_for(recording, site)
     rate_hz = recording.rate_hz
     try:
-        pipeline = Pipeline(site, model, rate_hz=rate_hz, channels=recording.channels)
+        pipeline = Pipeline(
+            site, model, rate_hz=rate_hz, channels=recording.channels, verifier=verifier
+        )
     except EarshotError as error:
         raise EarshotError(f"{recording.name}: {error}") from error
     pipeline.alarm_on(policy(site.rules).alarm)  # a recording's time of day is unknown
@@ -86,10 +91,12 @@ def hear(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
     yield Step(nothing, pipeline.finish(), pipeline)
 
 
-def events_in(path: Path, site: Site, model: Recogniser) -> Iterator[Event]:
+def events_in(
+    path: Path, site: Site, model: Recogniser, verifier: Verifier | None = None
+) -> Iterator[Event]:
     """Each event in what can be read of a file, once, in its final form."""
     with Recording(path) as recording:
-        for step in hear(recording, site, model):
+        for step in hear(recording, site, model, verifier):
             yield from step.ended
 
 

@@ -1,6 +1,7 @@
 """One decision window of one sound: its level, the model's prediction, and the checks on both."""
 
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -23,6 +24,7 @@ from edge.recognise.loudness import (
 )
 from edge.recognise.sound_field import sound_field
 from edge.recognise.source_level import SourceLevel
+from edge.recognise.verifier import Verifier
 from edge.records import (
     ANALYSIS_RATE_HZ,
     LABELS,
@@ -49,6 +51,7 @@ QUIETEST_ROOM_DBFS = -105.0
 STEADY_POWER_RATIO = 3.0
 RISE_HOPS = 4
 BANG_RISE_DB = 20.0
+VETOED = Prediction("other", dict.fromkeys(LABELS, 0.0) | {"other": 1.0}, 1.0)
 
 
 class Loudness(Enum):
@@ -66,11 +69,22 @@ class Detection(Struct, frozen=True, kw_only=True):
     sound: Sound
     prediction: Prediction
     model: str = ""
+    verifier: str | None = None
     sensitivity: float = 0.0
     rise_db: float = 0.0  # the power just after the onset, over that just before
     clipped: bool = False
     beyond_doubt: bool = False  # a shot whose level nothing but a gun reaches
     veto: str | None = None  # why it cannot have come through the air
+
+
+class _Window(NamedTuple):
+    sound: Sound
+    frames: Samples  # raw, from the onset
+    rise_db: float
+    steady: bool
+    clipped: bool
+    all_working: bool
+    loud_as_a_gun: bool
 
 
 class Classifier:
@@ -80,13 +94,14 @@ class Classifier:
         self,
         site: Site,
         model: Recogniser,
+        verifier: Verifier | None,
         locator: Locator,
         health: SensorHealth,
         raw: Ring,
         pressure: Ring,
         rate_hz: int,
     ) -> None:
-        self.model = model
+        self.model, self._verifier = model, verifier
         self._locator, self._health = locator, health
         self._sensitivity = site.rules.sensitivity
         self._raw, self._pressure = raw, pressure
@@ -123,6 +138,38 @@ class Classifier:
 
     def classify(self, onset: Onset, stop: int, bearing: Bearing) -> Detection | None:
         """None if it is only the background with which the stream began."""
+        window = self._measure(onset, stop, bearing)
+        prediction = self.model.classify(window.sound)
+        beyond_doubt = window.loud_as_a_gun and prediction.sure and prediction.label == "gunshot"
+        if self._verifier and not beyond_doubt:
+            # It has never heard an overloaded or faulty sensor, so there it may only agree.
+            may_veto = window.all_working and not (window.clipped or self._health.faults)
+            prediction = self._verifier.review(window.sound, prediction, may_veto=may_veto)
+        sensitivity = self._sensitivity.get(prediction.label, 0.0)
+        sensitivity = max(sensitivity, 0.0) if beyond_doubt else sensitivity
+        prediction = replace(prediction, threshold=eased(prediction.threshold, sensitivity))
+
+        veto = None
+        if self._field and prediction.label in NOTABLE:
+            veto = self._field.why_not_airborne(window.frames, all_working=window.all_working)
+        if onset.opens_stream and window.steady and prediction.label not in VOICES | {"beep"}:
+            return None
+        return Detection(
+            onset=onset,
+            decided_at=stop,
+            bearing=bearing,
+            sound=window.sound,
+            prediction=VETOED if veto else prediction,
+            model=self.model.name,
+            verifier=self._verifier.name if self._verifier else None,
+            sensitivity=sensitivity,
+            rise_db=window.rise_db,
+            clipped=window.clipped,
+            beyond_doubt=beyond_doubt and not veto,
+            veto=veto,
+        )
+
+    def _measure(self, onset: Onset, stop: int, bearing: Bearing) -> _Window:
         start, frames = onset.at - LEAD, self._frames(onset.at, stop)
         pressure = self._pressure.read(start, stop)[:, 0]
         powers, clipped = hop_powers(pressure), self._clips(frames)
@@ -134,11 +181,12 @@ class Classifier:
         rise_db = decibels(powers[:RISE_HOPS].mean()) - decibels(before[-RISE_HOPS:].mean())
         # Sensor health learns of a dead channel only after a second or more.
         just_died = first_is_dead(frames[:: self._downmix.step], np.array(self._used_channels))
-        field, all_working = self._field, not (self._health.failed_channels or just_died)
+        all_working = not (self._health.failed_channels or just_died)
 
         likely_db_spl, loud_as_a_gun = None, False
         if source := self._source:
-            direct_share = field.direct_share(frames, bearing) if field and all_working else None
+            field = self._field if all_working else None
+            direct_share = field.direct_share(frames, bearing) if field else None
             # ALARM allows for what may have hidden the level. CONFIRMED takes every doubt against.
             hidden_db = self._lost_gain_db(source, onset)
             if rise_db > BANG_RISE_DB and not clipped:
@@ -152,31 +200,8 @@ class Classifier:
         background_dbfs = onset.background_dbfs if in_a_room else None
         beam = self._beam(bearing, pressure, start, stop)
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
-        prediction = self.model.classify(sound)
-        sensitivity = self._sensitivity.get(prediction.label, 0.0)
-        sensitivity = max(sensitivity, 0.0) if loud_as_a_gun else sensitivity
-        prediction = replace(prediction, threshold=eased(prediction.threshold, sensitivity))
-        veto = None
-        if field and prediction.label in NOTABLE:
-            veto = field.why_not_airborne(frames, all_working=all_working)
-        if veto:
-            prediction = Prediction("other", dict.fromkeys(LABELS, 0.0) | {"other": 1.0}, 1.0)
-        steady = powers.max() < STEADY_POWER_RATIO * powers.mean()
-        if onset.opens_stream and steady and prediction.label not in VOICES | {"beep"}:
-            return None
-        return Detection(
-            onset=onset,
-            decided_at=stop,
-            bearing=bearing,
-            sound=sound,
-            prediction=prediction,
-            model=self.model.name,
-            sensitivity=sensitivity,
-            rise_db=rise_db,
-            clipped=clipped,
-            beyond_doubt=loud_as_a_gun and prediction.sure and prediction.label == "gunshot",
-            veto=veto,
-        )
+        steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
+        return _Window(sound, frames, rise_db, steady, clipped, all_working, loud_as_a_gun)
 
     def _beam(self, bearing: Bearing, pressure: Samples, start: int, stop: int) -> Samples:
         weights = self._locator.beam_weights(bearing)

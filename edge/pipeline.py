@@ -16,6 +16,7 @@ from edge.decide.tracker import Tracker
 from edge.detect.detector import HOP, Detector, OnsetKind, SegmentEnd
 from edge.locate import Locator
 from edge.recognise.loudness import decibels
+from edge.recognise.verifier import Verifier
 from edge.records import ANALYSIS_RATE_HZ, Event, Label, Levels, Recogniser, Samples
 from edge.site import Site
 
@@ -34,7 +35,14 @@ class Pipeline:
     """
 
     def __init__(
-        self, site: Site, model: Recogniser, *, rate_hz: int, channels: int, raw: Ring | None = None
+        self,
+        site: Site,
+        model: Recogniser,
+        *,
+        rate_hz: int,
+        channels: int,
+        verifier: Verifier | None = None,
+        raw: Ring | None = None,
     ) -> None:
         self.health = SensorHealth(site.sensor, rate_hz=rate_hz, channels=channels)
         self.confirmation = Confirmation(site.relay.confirm_within_s)
@@ -45,7 +53,7 @@ class Pipeline:
         self._detector = Detector()
         self._locator = Locator(site, rate_hz=rate_hz, channels=channels)
         self._classifier = Classifier(
-            site, model, self._locator, self.health, self._raw, self._pressure, rate_hz
+            site, model, verifier, self._locator, self.health, self._raw, self._pressure, rate_hz
         )
         self._scheduler = Scheduler(self._classifier)
         self._tracker = Tracker(site, self.confirmation, self._seconds)

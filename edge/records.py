@@ -50,6 +50,7 @@ class Prediction(Struct, frozen=True):
     label: Label
     scores: dict[Label, float]
     threshold: float  # the score at which this label is sure enough to call for an alarm
+    threat_thresholds: dict[Label, float] = {}  # the same, whichever label is the likeliest
 
     @property
     def sure(self) -> bool:

@@ -17,3 +17,16 @@ def corpus():
     folder = Path(os.environ["EARSHOT_CORPUS"])
     with (folder / "manifest.csv").open(encoding="utf-8") as file:
         return [{**row, "file": folder / row["file"]} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_fetched_verifier(tmp_path_factory):
+    """So that a developer's own does not change what the tests hear."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def yamnet():
+    if "EARSHOT_VERIFIER" not in os.environ:
+        pytest.skip("set EARSHOT_VERIFIER to YAMNet's file for the verifier's real tests")
+    return os.environ["EARSHOT_VERIFIER"]

@@ -12,6 +12,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads
 
 
 from edge.recognise.model import load_model
+from edge.update.verifier_file import fetch, load_verifier
 from tools.command import at_least, run_tool
 from tools.timing.command import analysis_cost
 from tools.timing.compare import ROUNDS, compare, compare_on, scenes_in
@@ -47,18 +48,22 @@ def run(arguments: argparse.Namespace) -> None:
     model, peer = load_model(), Peer(arguments.peer)
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs; model {model.name}")
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_DATA_HOME"] = scratch  # the peer's file is our verifier, in commands too
+        verifier = load_verifier(str(fetch(str(arguments.peer))))
         clip, day, busy = (Path(scratch, name) for name in ("clip.wav", "day.wav", "busy.wav"))
         write_day(clip, clips, CLIP_S, apart_s=4, crowd=False)
         start = min(analysis_cost(clip) for _ in range(ROUNDS))
         print(f"a {CLIP_S} s clip, start to exit: {start.wall_s:.2f} s, {start.peak_mib:.0f} MiB")
 
         write_day(day, clips, day_s, apart_s=45, crowd=False)
-        compare_on("a sound every 45 s", [day], model, peer)
+        compare_on("a sound every 45 s", [day], model, verifier, peer)
         write_day(busy, clips, day_s // 4, apart_s=45, crowd=True)
-        compare_on("the same over a crowd", [busy], model, peer)
+        compare_on("the same over a crowd", [busy], model, verifier, peer)
         if not scenes:
             write_day(busy, clips, day_s // 4, apart_s=4, crowd=False)
-        compare_on(str(arguments.scenes or "a sound every 4 s"), scenes or [busy], model, peer)
+        compare_on(
+            str(arguments.scenes or "a sound every 4 s"), scenes or [busy], model, verifier, peer
+        )
 
         for hours in filter(None, (arguments.hours / 10, arguments.hours)):
             cost = analysis_cost(day, looped_s=round(3600 * hours))

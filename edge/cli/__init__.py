@@ -30,12 +30,13 @@ COMMANDS = {
     "drill": "send a marked synthetic shot through recognition and every output",
     "events": "search the journal",
     "mark": "record an alarm as true, false or a drill",
+    "what-if": "show what an edited site file would have done to recent alarms",
     "record": "capture an ordinary day for site adaptation",
     "export": "pack an incident as evidence",
     "verify": "check an evidence pack and its signature",
     "report": "write a forensic report as one page",
     "serve": "serve the live view and the review pages",
-    "model": "show, install or roll back the box's model",
+    "model": "show, install, adapt or roll back the model; fetch the verifier",
     "benchmark": "measure this machine's headroom",
 }
 

@@ -14,10 +14,11 @@ import msgspec
 
 from edge.analysis import FaultSpell, merge_tracks, note_faults
 from edge.capture.files import FIRST, Recording
-from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
+from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model, verifier_of
 from edge.errors import EarshotError
 from edge.formats import WRITERS, Row
 from edge.records import Event
+from edge.update.verifier_file import NO_VERIFIER
 
 STYLES = {
     "json": "print one JSON object per event, and nothing else",
@@ -52,12 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
     if several and arguments.style in ("vtt", "audacity"):
         raise EarshotError(f"--{arguments.style} labels one recording at a time")
     site, model = site_and_model(arguments)
-    failed = False
+    verifier, failed = verifier_of(arguments), False
 
     def events(recording: Recording, extras: Extras) -> Iterator[Event]:
         nonlocal failed
         spells: list[FaultSpell] = []
-        for step in hear_with_progress(recording, site, model):
+        for step in hear_with_progress(recording, site, model, verifier):
             note_faults(spells, step)
             yield from step.ended
         failed |= bool(recording.damage)
@@ -92,6 +93,8 @@ def run(arguments: argparse.Namespace) -> int:
         first = list(islice(found, 1))
         if first or not failed:  # "No events" must never be said of a file that was not heard
             WRITERS[arguments.style](chain(first, found), sys.stdout)
+    if not (failed or verifier or arguments.verifier):
+        log.info("%s", NO_VERIFIER)
     return int(failed)
 
 

@@ -20,6 +20,7 @@ from edge.update.push import Consent, read_limited
 from edge.update.receive import install, install_from_stick, models_of, roll_back
 from edge.update.signatures import fingerprint, make_key, read_private_key, sign
 from edge.update.store import ModelStore, site_model, site_model_file
+from edge.update.verifier_file import URL, choose_verifier, fetch
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,6 +40,8 @@ def configure(parser: ArgumentParser) -> None:
     install.add_argument("bundle", help="a file, or - for standard input")
     add_consent_arguments(install)
     add("rollback", _roll_back, "go back to the model before this one")
+    fetch = add("fetch", _fetch, "get the verifier, Google's YAMNet, and check its hash")
+    fetch.add_argument("source", nargs="?", default=URL, help="a file or URL (default: Kaggle)")
     stick = add("from-stick", _from_stick, "install what push_model.py put on a USB stick")
     stick.add_argument("folder", type=Path, help="where the stick is mounted")
     adapt = add("adapt", _adapt, "make a model that ignores this site's false alarms")
@@ -84,6 +87,17 @@ def _show(arguments: Namespace) -> None:
         adapted = f", adapted to {model.manifest.adapted_to}" if model.manifest.adapted_to else ""
         adapted += f" from {model.manifest.parent}" if model.manifest.parent else ""
         print(f"{'fallback' if rank else 'active':8}  {model.name}{adapted}, {origin}")
+    if verifier := choose_verifier():
+        print(f"verifier  {verifier.name or verifier.failure}")
+
+
+def _fetch(arguments: Namespace) -> None:
+    print(f"The verifier is in {fetch(arguments.source)}, and is used from now on.")
+    try:
+        Client(arguments.config).reload_site()
+    except NotRunning:
+        return
+    print("The listener has taken it up.")
 
 
 def _install(arguments: Namespace) -> None:

@@ -11,13 +11,16 @@ from msgspec.structs import replace
 
 from edge.analysis import Step, hear
 from edge.capture.files import Recording
+from edge.cli.site_option import add_verifier_option
 from edge.errors import EarshotError
 from edge.formats import one_line
 from edge.recognise.model import Model, load_model
+from edge.recognise.verifier import Verifier
 from edge.records import Recogniser
 from edge.site import Site, load_site
 from edge.site.sensor import LAYOUTS
 from edge.update.store import site_model
+from edge.update.verifier_file import choose_verifier
 
 LONG_S = 60
 
@@ -37,6 +40,7 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="a shipped model's name, or a bundle (default: the one the site listens with)",
     )
+    add_verifier_option(parser)
 
 
 def site_and_model(arguments: argparse.Namespace) -> tuple[Site, Model]:
@@ -50,9 +54,18 @@ def site_and_model(arguments: argparse.Namespace) -> tuple[Site, Model]:
     return site, load_model(arguments.model) if arguments.model else site_model(site)
 
 
-def hear_with_progress(recording: Recording, site: Site, model: Recogniser) -> Iterator[Step]:
+def verifier_of(arguments: argparse.Namespace) -> Verifier | None:
+    verifier = choose_verifier(arguments.verifier)
+    if verifier and verifier.failure:
+        log.warning("going on without the verifier: %s", verifier.failure)
+    return verifier
+
+
+def hear_with_progress(
+    recording: Recording, site: Site, model: Recogniser, verifier: Verifier | None
+) -> Iterator[Step]:
     """`hear`, with a progress bar on a terminal, and then the recording's notes and damage."""
-    steps = hear(recording, site, model)
+    steps = hear(recording, site, model, verifier)
     shown = sys.stderr.isatty() and (recording.duration_s or LONG_S) >= LONG_S
     yield from _with_bar(steps, recording) if shown else steps
     for line in recording.notes + recording.damage:

@@ -6,12 +6,13 @@ import shlex
 from pathlib import Path
 
 from edge.capture.files import Recording
-from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model
+from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model, verifier_of
 from edge.cli.site_option import default_site_file
 from edge.cli.times import add_span_options, span
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.site import load_site
+from edge.update.verifier_file import VERIFIER_FILE
 from edge.view.from_journal import journal_report
 from edge.view.from_recording import from_recording
 from edge.view.report import report_page
@@ -44,8 +45,9 @@ def _of_recording(arguments: argparse.Namespace) -> tuple[bytes, bool]:
     if arguments.file.is_fifo():
         raise EarshotError(f"{arguments.file}: a report needs a file that it can hash, not a pipe")
     site, model = site_and_model(arguments)
+    verifier = verifier_of(arguments)
     with Recording(arguments.file, arguments.track) as recording:
-        steps = hear_with_progress(recording, site, model)
+        steps = hear_with_progress(recording, site, model, verifier)
         data = from_recording(recording, steps, site, model.manifest)
     if not recording.read_s:
         raise EarshotError(f"{arguments.file}: no report was written")
@@ -54,6 +56,7 @@ def _of_recording(arguments: argparse.Namespace) -> tuple[bytes, bool]:
         "--layout": arguments.layout,
         "--track": recording.track_name and str(recording.track),
         "--model": arguments.model and Path(arguments.model).name,
+        "--verifier": VERIFIER_FILE if verifier and verifier.name else "none",
     }
     # Names only: the folders would mean nothing to another examiner.
     given = [word for name, value in options.items() if value for word in (name, value)]
@@ -64,9 +67,9 @@ def _of_recording(arguments: argparse.Namespace) -> tuple[bytes, bool]:
 def _of_journal(arguments: argparse.Namespace) -> bytes:
     if not (arguments.start or arguments.day):
         raise EarshotError("give a recording, or a span of the journal with --day or --from")
-    if arguments.layout or arguments.model or arguments.track:
+    if arguments.layout or arguments.model or arguments.verifier or arguments.track:
         raise EarshotError(
-            "--layout, --track and --model are for a recording; the journal is as it was heard"
+            "--layout, --track, --model and --verifier are for a recording, not for the journal"
         )
     site_file = arguments.config or default_site_file()
     site = load_site(site_file)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.act.pins import check_pins
-from edge.cli.site_option import add_site_option
+from edge.cli.site_option import add_site_option, add_verifier_option
 from edge.errors import EarshotError
 from edge.site import Site, load_site
 
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="a shipped model's name, or a bundle (default: the site's)",
     )
+    add_verifier_option(parser)
     parser.add_argument(
         "--release",
         action="store_true",
@@ -68,6 +69,7 @@ def _open(arguments: argparse.Namespace, site: Site) -> "AbstractContextManager[
             site,
             site_file=arguments.config,
             model=arguments.model,
+            verifier=arguments.verifier,
             recording=arguments.input,
             live_contacts=arguments.live_contacts,
             json=arguments.json,

@@ -1,4 +1,4 @@
-"""The option by which commands find a box's site file, and so its listener."""
+"""Options that commands share: the site file, which also finds its listener, and the verifier."""
 
 import argparse
 from pathlib import Path
@@ -18,4 +18,12 @@ def add_site_option(parser: argparse.ArgumentParser) -> None:
         default=default_site_file(),
         metavar="SITE",
         help="the site file (default: %(default)s)",
+    )
+
+
+def add_verifier_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--verifier",
+        metavar="FILE",
+        help="YAMNet's file, or `none` (default: the one from `earshot model fetch`, if any)",
     )

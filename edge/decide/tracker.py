@@ -99,6 +99,7 @@ class Tracker:
             threshold=round(prediction.threshold, 4),
             sensitivity=detection.sensitivity,
             model=detection.model,
+            verifier=detection.verifier,
         )
         event = place(event, self._site)
         if detection.veto:

@@ -33,6 +33,7 @@ from edge.site import load_site
 from edge.site.paths import state_folder
 from edge.update.signatures import read_trusted_keys
 from edge.update.store import ModelStore
+from edge.update.verifier_file import NO_VERIFIER, choose_verifier
 
 LISTEN_S = 10  # long enough to tell an interface's hiss from a room
 ROOM_DBA = (20.0, 72.0)  # from a recording studio to a crowded hall
@@ -66,6 +67,7 @@ class Checks:
             yield _result("sensor", self._sensor)
             yield _result("channels", self._channels)
             yield _result("model", self._model)
+            yield _result("verifier", self._verifier)
         if self._site.loudspeaker:
             yield _result("self-test", self._self_test)
         yield _result("pins", self._pins)
@@ -148,6 +150,13 @@ class Checks:
         if not (keys := read_trusted_keys(models.keys_file)):
             raise Caveat(f"{found}; none can be pushed until {models.keys_file} has a key")
         return f"{found}; pushes may be signed by {', '.join(keys.values())}"
+
+    def _verifier(self) -> str:
+        if not (verifier := choose_verifier()):
+            raise Caveat(NO_VERIFIER)
+        if verifier.failure:
+            raise Caveat(verifier.failure)
+        return f"{verifier.name} matches its published hash"
 
     def _pins(self) -> str:
         relay = self._site.relay

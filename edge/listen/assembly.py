@@ -20,10 +20,12 @@ from edge.listen.outputs import Outputs
 from edge.listen.self_test import SelfTest
 from edge.listen.sensor import ModelChange, ModelSupply, SensorSource
 from edge.recognise.model import load_model
+from edge.recognise.verifier import Verifier
 from edge.records import Recogniser
 from edge.site import Site
 from edge.site.paths import state_folder
 from edge.update.keeper import ModelKeeper
+from edge.update.verifier_file import choose_verifier
 
 
 @dataclass
@@ -42,6 +44,7 @@ def sensor_listener(
     pins: Pins,
     clock: WallClock,
     state_folder: Path,
+    verifier: Verifier | None = None,
     extra: Sequence[Output] = (),
     replay: bool = False,
     live_contacts: bool = False,
@@ -49,7 +52,7 @@ def sensor_listener(
     outputs = Outputs(
         site, clock, state_folder, extra=extra, rate_hz=feed.rate_hz, channels=feed.channels
     )
-    source = SensorSource(site, feed, models, outputs)
+    source = SensorSource(site, feed, models, outputs, verifier)
     listener = partial(Listener, site, source, outputs, pins=pins, clock=clock)
     if site.loudspeaker and not replay:
         outputs.all.insert(0, self_test := SelfTest(site, source, outputs, clock))
@@ -63,6 +66,7 @@ def open_listener(
     *,
     site_file: Path,
     model: str | None,
+    verifier: str | None,
     recording: Path | None,
     live_contacts: bool,
     json: bool,
@@ -82,6 +86,7 @@ def open_listener(
             pins=pins,
             clock=WallClock(Reader(site).last_time() if site.journal else None),
             state_folder=state_folder(site_file),
+            verifier=choose_verifier(verifier),
             extra=[Printer(sys.stdout.fileno(), json=json, zone=site.rules.zone())],
             replay=replay is not None,
             live_contacts=live_contacts,

@@ -19,6 +19,7 @@ from edge.listen.source import Source, SourceHealth
 from edge.listen.status import Request, Status, TapFormat
 from edge.listen.warm_up import warm_up
 from edge.pipeline import Pipeline
+from edge.recognise.verifier import Verifier
 from edge.records import Event, Levels, Recogniser, Samples
 from edge.site import Site
 
@@ -44,14 +45,20 @@ class SensorSource(Source):
     """`models.model` may change at any time. It takes over between two blocks."""
 
     def __init__(
-        self, site: Site, feed: SensorFeed | Replay, models: ModelSupply, outputs: Outputs
+        self,
+        site: Site,
+        feed: SensorFeed | Replay,
+        models: ModelSupply,
+        outputs: Outputs,
+        verifier: Verifier | None = None,
     ) -> None:
         self.feed, self.models, self._model = feed, models, models.model
+        self._verifier = verifier
         self._note, self._journal = outputs.note, outputs.journal
         form = {"rate_hz": feed.rate_hz, "channels": feed.channels}
         warm_up(site, self._model, **form)
         ring = self._journal.pre_roll.ring if self._journal else None
-        self._pipeline = Pipeline(site, self._model, raw=ring, **form)
+        self._pipeline = Pipeline(site, self._model, verifier=verifier, raw=ring, **form)
         self.confirmation = self._pipeline.confirmation
         live = not isinstance(feed, Replay)
         self._room = RoomMemory(self._pipeline.health, outputs.state_folder) if live else None
@@ -92,7 +99,11 @@ class SensorSource(Source):
         deafness = self.feed.deafness()
         faults = [deafness] if deafness else self._pipeline.health.faults + self.feed.faults()
         faults += self._site_faults
-        return SourceHealth(self._frames > 0 and not deafness, faults, [], self.models.model.name)
+        failure = self._verifier and self._verifier.failure
+        warnings = [f"the built-in model goes on without the verifier: {failure}"] * bool(failure)
+        return SourceHealth(
+            self._frames > 0 and not deafness, faults, warnings, self.models.model.name
+        )
 
     def follow(self, policy: Policy) -> None:
         self._pipeline.alarm_on(policy.alarm)

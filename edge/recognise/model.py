@@ -35,16 +35,17 @@ class Network:
         self._input = self._interpreter.get_input_details()[0]["index"]
         self.stated_shape = self._interpreter.get_input_details()[0]["shape"][1:]
         self._output = self._interpreter.get_output_details()[0]["index"]
+        self._batch = (1,) * bool(len(self.stated_shape))  # YAMNet takes bare samples
         self._shape: tuple[int, ...] = ()
         with _no_native_chatter():
             self._interpreter.allocate_tensors()
 
     def logits(self, features: Samples) -> Samples:
         if features.shape != self._shape:  # a longer window has more frames
-            self._interpreter.resize_tensor_input(self._input, (1, *features.shape))
+            self._interpreter.resize_tensor_input(self._input, self._batch + features.shape)
             self._interpreter.allocate_tensors()
             self._shape = features.shape
-        self._interpreter.set_tensor(self._input, features[None])
+        self._interpreter.set_tensor(self._input, features.reshape(self._batch + features.shape))
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._output).ravel()
 
@@ -89,7 +90,8 @@ def predict(manifest: Manifest, logits: Samples, sound: Sound) -> Prediction:
         notable = sum(score for name, score in scores.items() if name in NOTABLE)
         if notable < threshold(manifest, label, sound):
             label = max(scores, key=lambda name: (name not in NOTABLE, scores[name]))
-    return Prediction(label, scores, threshold(manifest, label, sound))
+    of_threats = {threat: threshold(manifest, threat, sound) for threat in THREATS & scores.keys()}
+    return Prediction(label, scores, threshold(manifest, label, sound), of_threats)
 
 
 @contextmanager

@@ -39,7 +39,10 @@ def analyze(tmp_path, monkeypatch, capsys, caplog):
 
     def run(*words):
         caplog.clear()
-        status, (out, err) = main(["analyze", "--json", *words]), capsys.readouterr()
+        status, (out, err) = (
+            main(["analyze", "--verifier=none", "--json", *words]),
+            capsys.readouterr(),
+        )
         return status, list(map(json.loads, out.splitlines())), caplog.messages + err.splitlines()
 
     return run
@@ -84,7 +87,7 @@ def test_bad_files_get_a_line_each_and_do_not_stop_the_others(analyze, tmp_path)
 
 
 def test_an_unread_file_is_not_said_to_hold_no_events(tmp_path, capsys):
-    assert main(["analyze", str(tmp_path / "no.wav")]) == 1
+    assert main(["analyze", "--verifier=none", str(tmp_path / "no.wav")]) == 1
     assert capsys.readouterr().out == ""
 
 
@@ -138,7 +141,7 @@ def test_digital_silence_between_sounds_on_an_axis_keeps_the_bearing(analyze, az
 
 def test_the_real_command_reads_a_pipe_and_keeps_standard_output_clean(tmp_path):
     soundfile.write(tmp_path / "a.wav", scene(), 48_000)
-    command = [sys.executable, "-m", "edge", "analyze", "/dev/stdin", "--json"]
+    command = [sys.executable, "-m", "edge", "analyze", "--verifier=none", "/dev/stdin", "--json"]
     result = subprocess.run(command, input=(tmp_path / "a.wav").read_bytes(), capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
     assert [round(json.loads(line)["start_s"], 1) for line in result.stdout.splitlines()] == [

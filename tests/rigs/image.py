@@ -21,6 +21,7 @@ from tools.appliance.kit import TARGETS, add_python, unpack
 
 PROJECT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("EARSHOT_BUILD_CACHE", PROJECT / "build/box"))
+OPTIONS = "--cache", CACHE, "--verifier", os.environ.get("EARSHOT_VERIFIER", "none")
 EMULATING = (sys.executable, Path(__file__).with_name("emulation.py"))
 PACKAGES = ("systemd-sysv", "udev", "dbus", "libpam-systemd", "kmod", "e2fsprogs", "openssh-server")
 BOOT_OFFSET, BOOT_MIB, ROOT_MIB = 4 << 20, 128, 1024
@@ -42,7 +43,7 @@ def boot_partition(image):
 
 def build(name, folder):
     """Run both tools as their user would, to make `kit` and `earshot.img` in the folder."""
-    run_tool("build_kit", name, folder / "kit", "--cache", CACHE)
+    run_tool("build_kit", name, folder / "kit", *OPTIONS)
     stock = stock_image(TARGETS[name])
     run_tool("build_image", folder / "kit", stock, folder / "earshot.img")
 
@@ -58,7 +59,7 @@ def build_newer_kit(name, folder):
     bundle = read_bundle()
     newer = replace(bundle, manifest=replace(bundle.manifest, version=99))
     write_bundle(folder / "models/earshot.model", newer)
-    run_tool("build_kit", name, folder / "kit", "--cache", CACHE, project=folder)
+    run_tool("build_kit", name, folder / "kit", *OPTIONS, project=folder)
     return folder / "kit"
 
 

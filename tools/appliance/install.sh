@@ -60,6 +60,7 @@ build_release() {
     # Kernels for a generic CPU are valid on whichever board the card ends up in.
     NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$release/kernels" "$@" -Wignore -m edge.install.rehearsal
     cp -R systemd "$release"
+    [ ! -f yamnet.tflite ] || cp yamnet.tflite "$release"  # the verifier
     for kind in "" -view; do  # the same units again, for a hub that shares the board with a box
         sed -e "s|$site|$hub_site|" -e "/^Description=/{s/$/ (hub)/;a ConditionPathExists=$hub_site" \
             -e '}' "systemd/earshot$kind.service" > "$release/systemd/earshot-hub$kind.service"

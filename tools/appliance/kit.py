@@ -11,6 +11,7 @@ from typing import NamedTuple
 from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.install.programs import call
+from edge.update.verifier_file import VERIFIER_FILE
 
 PROJECT = Path(__file__).resolve().parents[2]
 INSTALLER = Path(__file__).with_name("install.sh")
@@ -39,7 +40,9 @@ TARGETS = {
 }
 
 
-def build_kit(target: Target, kit: Path, cache: Path, mirrors: list[str]) -> None:
+def build_kit(
+    target: Target, kit: Path, cache: Path, mirrors: list[str], verifier: bytes | None
+) -> None:
     if kit.exists():
         raise EarshotError(f"{kit} exists; remove it or choose another folder")
     cache.mkdir(parents=True, exist_ok=True)
@@ -62,6 +65,8 @@ def build_kit(target: Target, kit: Path, cache: Path, mirrors: list[str]) -> Non
             _fetch_packages(target, draft / "packages", scratch / "packages", mirrors)
         shutil.copytree(PROJECT / "systemd", draft / "systemd")
         shutil.copytree(PROJECT / "docs", draft / "docs")
+        if verifier:
+            (draft / VERIFIER_FILE).write_bytes(verifier)
         shutil.copy(INSTALLER, draft / "install.sh")
         (draft / "target").write_text(
             f"suite={target.suite}\npackages='{' '.join(target.packages)}'\n"

@@ -13,6 +13,7 @@ from edge.capture.files import Recording
 from edge.errors import EarshotError
 from edge.formats import write_json
 from edge.recognise.model import Model
+from edge.recognise.verifier import Verifier
 from edge.site import load_site
 from tools.timing.peer import RATE_HZ, Peer, only_read
 from tools.timing.stages import costs_by_module_s
@@ -32,11 +33,11 @@ def compare(name: str, costs_s: np.ndarray) -> None:
     )
 
 
-def compare_on(name: str, paths: list[Path], model: Model, peer: Peer) -> None:
+def compare_on(name: str, paths: list[Path], model: Model, verifier: Verifier, peer: Peer) -> None:
     """The three take turns at each file in this process, so that start-up blurs none of them."""
 
     def analyze(path: Path) -> None:
-        events = events_in(path, load_site(path.with_suffix(".toml")), model)
+        events = events_in(path, load_site(path.with_suffix(".toml")), model, verifier)
         write_json(((event, {}) for event in events), io.StringIO())
 
     def cost_s(work: Callable[[Path], None], path: Path) -> float:
@@ -59,9 +60,7 @@ def compare_on(name: str, paths: list[Path], model: Model, peer: Peer) -> None:
         reading(only_read)(path)  # or whoever came first would pay for the disk
         costs_s += [[cost_s(work, path) for work in works] for _ in range(ROUNDS)]
     compare(name, costs_s / seconds)
-    for module, spent_s in costs_by_module_s(lambda: [analyze(path) for path in paths]).most_common(
-        12
-    ):
+    for module, spent_s in costs_by_module_s(lambda: list(map(analyze, paths))).most_common(12):
         print(f"  {1000 * spent_s / seconds:6.3f} ms/s  {module}")
 
 

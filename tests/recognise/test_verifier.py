@@ -1,0 +1,76 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from edge.pipeline import Pipeline
+from edge.recognise.verifier import AGREEING, Verifier
+from edge.records import Prediction
+from edge.simulate import sounds
+from edge.update.verifier_file import load_verifier
+from tests.test_contacts_called import scene, site_with
+from tests.test_pipeline import DOOR, MODEL, RATE, SITE
+
+
+def hearing(label=None):
+    """A stand-in for YAMNet that is sure of one threat, or else of speech."""
+    return Verifier(lambda samples: np.eye(521)[AGREEING[label][0] if label else 0])
+
+
+@dataclass
+class Fixed:
+    """Gives every sound this score as a shot, where 0.8 is needed."""
+
+    score: float
+    name, windows_s = "fixed", (0.5,)
+
+    def classify(self, sound):
+        scores = {"gunshot": self.score, "other": 1 - self.score}
+        label = max(scores, key=scores.get)
+        return Prediction(label, scores, 0.8 if label == "gunshot" else 0.5, {"gunshot": 0.8})
+
+
+def first_event(model, verifier, db_spl, gain_db=0, make=sounds.gunshot):
+    site = site_with(full_scale_db_spl=SITE.sensor.full_scale_db_spl - gain_db)
+    samples = (scene((4, make, db_spl, DOOR)) * 10 ** (gain_db / 20)).clip(-1, 1)
+    pipeline = Pipeline(site, model, rate_hz=RATE, channels=4, verifier=verifier)
+    events = [e for e in pipeline.process(samples) + pipeline.finish() if e.start_s > 3.9]
+    return next((event for event in events if event.alarm), events[0])
+
+
+@pytest.mark.parametrize(
+    ("score", "heard", "alarm"),
+    [(0.85, None, False), (0.85, "gunshot", True), (0.4, "gunshot", True), (0.4, "scream", False),
+     (0.001, "gunshot", False)],
+)  # fmt: skip
+def test_it_vetoes_and_rescues_only_what_is_near_the_threshold(score, heard, alarm):
+    event = first_event(Fixed(score), hearing(heard), 100)
+    assert (event.alarm, event.verifier) == (alarm, "yamnet 1")
+
+
+@pytest.mark.parametrize(("db_spl", "gain_db"), [(125, -35), (105, 25)])
+def test_it_vetoes_no_shot_that_is_beyond_doubt_or_overloads_the_sensor(db_spl, gain_db):
+    event = first_event(Fixed(0.85), hearing(None), db_spl, gain_db)
+    assert (event.alarm, event.clipped, event.beyond_doubt) == (True, gain_db > 0, gain_db < 0)
+
+
+def test_what_it_rescues_is_not_beyond_doubt():
+    event = first_event(Fixed(0.4), hearing("gunshot"), 130)
+    assert (event.alarm, event.beyond_doubt) == (True, False)
+
+
+def test_the_built_in_model_carries_on_when_it_fails():
+    verifier = Verifier(lambda samples: 1 / 0)
+    event = first_event(Fixed(0.85), verifier, 100)
+    assert (event.alarm, event.verifier) == (True, None)
+    assert "division by zero" in verifier.failure
+
+
+def test_the_real_one_leaves_a_shot_beyond_doubt_as_it_was(yamnet):
+    alone, verified = (first_event(MODEL, v, 128) for v in (None, load_verifier(yamnet)))
+    assert replace(verified, verifier=None) == alone
+
+
+def test_the_real_one_vetoes_a_siren(yamnet):
+    assert not first_event(Fixed(0.85), load_verifier(yamnet), 95, make=sounds.siren).alarm
