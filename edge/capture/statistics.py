@@ -23,7 +23,7 @@ TOP = slice(10, 13)  # the treble, and on to 7.3 kHz
 VOICE = (5, 6, 7, 8, 9, 10)  # 470 Hz to 4 kHz
 NOTHING_DB = -200.0
 COPY_CORRELATION = 0.9995
-LIVELY_DB = 1.35  # of fluctuation
+LIVELY_DB = 1.15  # of fluctuation
 HISS_DBFS, LOUDEST_HISS_DBFS = -90.0, -78.0  # of an ordinary interface, and of any
 RUMBLE_DB = 6.0
 

@@ -168,7 +168,7 @@ def _is_the_sensor(before: Background, after: Background) -> bool:
     treble_db = least_db[TREBLE].mean()
     dulled = treble_db >= COVER_DB and least_db[UPPER_MIDDLE].max() > treble_db / 3
     # In steady sound, a cover cannot be told from a fan that stops.
-    covered = loud is before and after.lively and dulled
+    covered = loud is before and before.lively and after.lively and dulled
     return covered and fits(np.maximum.accumulate(np.maximum(least_db - errors_db, 0)))
 
 
