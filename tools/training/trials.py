@@ -58,7 +58,7 @@ class LoggedModel:
 
     def __init__(self, model: Model, *, patient: bool) -> None:
         self.name, self.windows_s = model.name, model.windows_s
-        self.now_s = 0.0
+        self.bearings, self.now_s = model.bearings, 0.0
         self._model, self._patient = model, patient
         self._rows: list[tuple] = []
 
