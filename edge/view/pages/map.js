@@ -65,7 +65,7 @@ function drawFloor(host, floor, rooms, sensors, tallest) {
       add(line("grid", [[x, south], [x, north]]), caption(at([x, 0])[0], height - 6, text, "middle"));
     for (const [y, text] of ticks([south, north], box.height / 60, " m"))
       add(line("grid", [[west, y], [east, y]]), caption(left - 11, at([0, y])[1] + 4, text, "end"));
-    add(rooms.length ? rooms.map((room) => line("walls", room.outline_m, "z")) : svg("rect", { ...box, class: "grid" }));
+    if (!rooms.length) add(svg("rect", { ...box, class: "grid" }));
   }
   const within = (nodes) => svg("g", { "clip-path": `url(#${id}-rooms)` }, nodes.flat());
   const frame = [left + 2, 0, width, pad + box.height + 10];
@@ -87,7 +87,7 @@ function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, 
     line("aim", [camera.position_m, toward(camera.position_m, camera.azimuth_deg, far)])];
   const doubt = (kind) => (event) => line(kind, doubtOf(event, plan, far), "z");
   const grave = heard.filter((event) => event.threat).slice(0, MOST_GRAVE_DOUBTS), lesser = heard.filter((event) => !event.threat);
-  add(zones.map((zone) => line("zone", zone.outline_m, "z")), within([
+  add(zones.map((zone) => line("zone", zone.outline_m, "z")), rooms.map((room) => line("walls", room.outline_m, "z")), within([
     cameras.flatMap(sight),
     // One tint for them all, however many overlap.
     svg("g", { class: "grave" }, grave.map(doubt("edge")), grave.map(doubt("area"))),
