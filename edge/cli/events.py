@@ -104,8 +104,8 @@ def _known(what: str, typed: list[str], names: Iterable[str]) -> list[str]:
 
 def _row(entry: StoredEvent, style: str, site: Site) -> Row:
     if style == "json":
-        mark = {"true": True, "false": False}.get(entry.mark or "", entry.mark)
-        return replace(entry, mark=mark), {}
+        documented = {"true": True, "false": False}.get(entry.mark or "", entry.mark)
+        return replace(entry, mark=documented), {}
     zone, mark = ", ".join(dict.fromkeys(entry.zones)), entry.mark or ""
     done = [f"{outcome.output} {outcome.action}" for outcome in entry.outcomes]
     remarks = [f"clock {entry.clock}"] * (entry.clock != "set") + [f"marked {mark}"] * bool(mark)

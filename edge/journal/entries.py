@@ -87,6 +87,12 @@ class Note(Struct, frozen=True):
     text: str
     lost_s: float = 0.0  # of a gap
 
+    @property
+    def holds_off(self) -> bool:
+        """Whether it begins a mode in which alarms are only tests."""
+        modes = "walk test", "calibration", "trial", "uncommissioned", "replay"
+        return self.kind == "mode" and self.text.startswith(modes)
+
 
 class StoredFile(Struct, frozen=True):
     """Audio as the sensor delivered it, or a picture. That runs from its event to its arrival."""

@@ -1,6 +1,5 @@
 """Questions to the journal. Nothing here writes, or makes the listener wait."""
 
-import re
 import sqlite3
 from array import array
 from collections import defaultdict
@@ -23,7 +22,6 @@ from edge.site.room import Zone, zones_of
 
 PAGE_ROWS = 500  # no read stays open between pages: one would stop the log being recycled
 MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
-HELD_OFF = re.compile("walk test|calibration|trial|uncommissioned|replay")  # of notes of a mode
 STORED_EVENT = msgspec.json.Decoder(StoredEvent)
 
 Timed = TypeVar("Timed", Minute, Note)
@@ -119,7 +117,7 @@ class Reader:
                 standing = {"stop": note}
             elif note.text == "armed":
                 standing.pop("mode", None)
-            elif note.kind == "start" or ("start" in standing and HELD_OFF.match(note.text)):
+            elif note.kind == "start" or ("start" in standing and note.holds_off):
                 standing[note.kind] = note
         return list(standing.values())
 

@@ -144,11 +144,10 @@ def _add_notes(data: ReportData, site: Site, standing: list[Note], notes: list[N
     for kind, what in ("gap", "gap"), ("journal", "journal error"):
         if kinds[kind]:
             data.caveats.append(f"The box noted {counted(kinds[kind], what)}; see the list below.")
-    data.caveats += [
-        sentence(f"as the span began, the box was not armed: {note.text}")
-        for note in standing
-        if note.kind == "mode"
-    ]
+    if holds := dict.fromkeys(note.text for note in [*standing, *notes] if note.holds_off):
+        data.caveats.append(
+            f"For some or all of this span the box was not armed: {'; '.join(holds)}."
+        )
 
 
 def _add_settings(

@@ -53,7 +53,10 @@ def plan_of(site: Site, from_s: float = 0.0) -> Plan:
         return Plan([PlanFloor("", None, None)], [], [], [], [], 0.0, from_s)
     floors = site.plans()
     return Plan(
-        [PlanFloor(f.name, f.picture and f.picture.name, f.picture_corners_m) for f in floors],
+        [
+            PlanFloor(f.name, f.picture.name if f.picture else None, f.picture_corners_m)
+            for f in floors
+        ],
         [PlanArea(r.name or "", f.name, r.outline_m or []) for f in floors for r in f.rooms],
         [PlanArea(zone.name, zone.floor, zone.outline_m) for zone in site.zones],
         sensors,

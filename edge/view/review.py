@@ -132,6 +132,8 @@ class Review:
         shown = list(filter(lambda file: file.shows(alarm), incident.pictures))
         lost = [file for file in audio if not reader.path_of(file).exists()]
         troubles = [flaw(reader, file) for file in lost + shown]
+        if not all(file.sha256 for file in incident.clips):
+            troubles.append("The incident is still being recorded: a download now lacks its end.")
         item = describe_stored(alarm, then, 0, stamp(alarm.time, site))
         return self._page(
             "alarm",
@@ -228,9 +230,10 @@ class Review:
 
     def _standing(self) -> StandingAlarm | None:
         try:
-            return self._client.status().alarm
+            alarm = self._client.status().alarm
         except EarshotError:
             return None
+        return None if alarm and alarm.test else alarm
 
     def _back(self, notice: str) -> Response:
         g.session.notice = notice

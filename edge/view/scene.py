@@ -44,6 +44,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     elevation_deg: float | None = None
     error_deg: float | None = None
     floor: str = ""
+    room: str | None = None
     sensor_m: Point | None = None  # from which the bearing was taken
     marker_m: Spot | None = None
     placed: bool = False  # whether the marker is at a measured position
@@ -84,6 +85,7 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
         elevation_deg=event.elevation_deg and round(event.elevation_deg, 1),
         error_deg=event.bearing_error_deg and round(event.bearing_error_deg, 1),
         floor=event.floor or (sensor.floor if sensor else ""),
+        room=event.room,
         sensor_m=sensor_m,
         marker_m=_marker_m(event, site, sensor_m) if sensor_m else None,
         placed=bool(sensor_m and event.position_m),
@@ -135,7 +137,7 @@ def _call(event: Event) -> str:
     if not event.alarm:
         return "No alarm."
     if event.test:
-        return "Drill." if event.drill else "Test alarm."
+        return "Drill." if event.drill else f"Test alarm{', confirmed' * event.confirmed}."
     return "CONFIRMED ALARM." if event.confirmed else "ALARM."
 
 

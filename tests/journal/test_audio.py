@@ -134,7 +134,7 @@ def test_a_clip_that_a_crash_cut_off_is_sealed_at_the_next_start(opted_in, tmp_p
         opted_in.hear(10, event(1, 2))
         wait_for(lambda: opted_in.reader.last_time() and opted_in.reader.clips())
         path = opted_in.reader.path_of(*opted_in.reader.clips())
-        wait_for(lambda: path.stat().st_size > 120_000)
+        wait_for(lambda: path.stat().st_size > 120_000 and soundfile.info(path).frames == 10_000)
         shutil.copytree(opted_in.path.parent, copy, dirs_exist_ok=True)
     after = Box(copy)
     with after.start("bb"):

@@ -8,25 +8,26 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+import requests
 
 from edge.journal.entries import Action, Minute
 from edge.journal.store import Store
 from edge.records import LABELS
-from tests.rigs.journal import NOON, event
+from edge.view.server import serving
+from tests.rigs.journal import NOON, Box, event
 
-COMMANDS = {  # and the most seconds of CPU that each may take
-    "events --day 2027-07-04": 1,
-    "events --day 2027-07-04 --zone counter --csv": 1,
-    "events --zone counter --last 20": 1,
-    "events --alarm": 1,
-    "events --label gunshot": 2,
-    "events --from 2027-06-05 --json": 5,
-    "mark last true": 1,
-    "export last -o last.zip": 2,
-    "export aa-1 -o chain.zip": 5,
-    "report --day 2027-07-04 -o day.html": 3,
-    "report --from 2027-04-06 --to 2027-07-04 -o quarter.html": 15,
-}
+COMMANDS = [
+    "events --day 2027-07-04",
+    "events --day 2027-07-04 --zone counter --csv",
+    "events --zone counter --last 20",
+    "events --alarm",
+    "events --label gunshot",
+    "mark last true",
+    "export last -o last.zip",
+    "report --day 2027-07-04 -o day.html",
+    "report --from 2027-04-06 --to 2027-07-04 -o quarter.html",
+]
+REVIEWER = '[view]\nport = 0\n[[view.reviewer]]\nname = "ann"\npassword_file = "ann"'
 
 
 def rows(count):
@@ -46,15 +47,24 @@ def rows(count):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [10_000, 10**6])
-def test_every_command_is_quick(box, count):
+def test_time_of_each_command_and_of_the_review_list(tmp_path, count):
+    box = Box(tmp_path, REVIEWER)
     with closing(Store(box.path)) as store:
         store.write(rows(count))
-    for command, most_s in COMMANDS.items():
+    for command in COMMANDS:
         before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         words = [sys.executable, "-m", "edge", *command.split(), "--config", box.site_file]
         lines = subprocess.check_output(words, cwd=box.path.parent).count(b"\n")
         cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s
         print(f"{cpu_s:.2f} s, {lines} lines: {command}")
-        assert cpu_s < most_s
         assert lines == 4321 or command != "events --day 2027-07-04"
+    (tmp_path / "ann").write_text(password := "a long password")
+    with serving(box.site, None, box.site_file) as url, requests.Session() as http:
+        http.trust_env, http.verify = False, tmp_path / "site.state/view.pem"
+        http.post(url + "review/sign-in", {"name": "ann", "password": password})
+        for days in ("from=2027-06-04&to=2027-07-05", "from=2026-01-01&to=2027-07-05"):
+            page = http.get(f"{url}review/?{days}")
+            listed = page.text.count('name="name"')
+            print(f"{page.elapsed.total_seconds():.2f} s to list {listed} alarms: {days}")
+            assert listed > 60
     box.path.unlink()

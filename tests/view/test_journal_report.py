@@ -177,6 +177,9 @@ def test_only_a_span_that_was_all_heard_is_green(page, box):
     open_report(page, box, QUIET_SPAN)
     expect(page.locator(".banner.ok")).to_contain_text("No alarm")
     expect(page.locator(".banner")).to_contain_text("Heard: 5 min 0 s of 5 min 0 s")
+    write(box, [Note(at(2500), "set", "start", ""), Note(at(2501), "set", "mode", "replay")])
+    open_report(page, box, QUIET_SPAN)
+    expect(page.locator(".banner.warning ~ .caveats")).to_contain_text("not armed: replay")
 
 
 def test_a_fault_from_before_the_span_makes_it_deaf_throughout(page, box):

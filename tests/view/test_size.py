@@ -1,8 +1,13 @@
+import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+import requests
 import soundfile
 from msgspec.structs import replace
 
@@ -98,12 +103,51 @@ def test_ten_times_the_recording_takes_little_more_memory(site_file, tmp_path):
     words = ["report", recording, "--config", site_file, "-o", report]
     for hours in (0.05, 1.3, 13):
         write_day(recording, load_site(site_file), hours)
-        cpu_s, peak_mib = measure(*words)
+        used_s, peak_mib = measure(*words)
         recording.unlink()
         peaks_mib.append(peak_mib)
         threats = report.read_text("utf-8").count('class="threat"')
-        print(f"{hours} h: {cpu_s:.1f} s of CPU, {peak_mib:.0f} MiB resident,", end=" ")
+        print(f"{hours} h: {used_s:.1f} s of CPU, {peak_mib:.0f} MiB resident,", end=" ")
         print(f"{report.stat().st_size / 1e6:.1f} MB with {threats} threats")
     assert report.stat().st_size < 25e6
     assert threats > 200
     assert peaks_mib[2] < peaks_mib[1] + 100
+
+
+def cpu_s(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.slow
+def test_what_viewers_cost_the_listener(site_file, tmp_path):
+    def watch(_):
+        with requests.Session() as http:
+            http.trust_env, answers = False, []
+            for _ in range(30):
+                answers.append(http.get(url + "status"))
+                time.sleep(0.5)
+            return answers
+
+    write_day(recording := tmp_path / "day.wav", load_site(site_file), 0.05)
+    plain = tmp_path / "site.toml"
+    plain.write_text('[sensor]\nlayout = "ambix"\nrate_hz = 16000\n[view]\nport = 0')
+    earshot, pipe = [sys.executable, "-m", "edge"], {"stdout": subprocess.PIPE, "text": True}
+    with (
+        subprocess.Popen([*earshot, "run", "--config", plain, "--input", recording], **pipe) as box,
+        subprocess.Popen([*earshot, "serve", "--config", plain], **pipe) as server,
+    ):
+        try:
+            url = server.stdout.readline().split()[-1]
+            box.stdout.readline()
+            for viewers in (0, 1, 20):
+                before, began_s = np.array([cpu_s(box), cpu_s(server)]), time.monotonic()
+                with ThreadPoolExecutor(20) as pool:
+                    answers = [a for each in pool.map(watch, range(viewers)) for a in each]
+                time.sleep(0 if viewers else 15)
+                used = ([cpu_s(box), cpu_s(server)] - before) / (time.monotonic() - began_s)
+                print(f"{viewers} viewers: listener {used[0]:.1%}, server {used[1]:.1%} of a core")
+                assert all(answer.json()["listening"] for answer in answers)
+        finally:
+            box.terminate()
+            server.terminate()

@@ -163,7 +163,8 @@ function levelChart(host, { levels, threshold, events, full_scale_db_spl }, span
   const runsOf = (trace) => steps(trace, span, widthOf(host), full_scale_db_spl ?? 0);
   const heard = levels.map(runsOf), needed = runsOf(threshold);
   const y = extent([...heard.flat(), ...needed], 10, 0.12);
-  const plot = chart(host, { height, x: span, y, xTicks: clock.marks(span, widthOf(host)) });
+  const yTicks = heard.flat().length ? undefined : []; // with no levels, a scale would mean nothing
+  const plot = chart(host, { height, x: span, y, yTicks, xTicks: clock.marks(span, widthOf(host)) });
   heard.forEach((runs, index) => plotRuns(plot, levels[index].step_s < 30 ? "level" : "level coarse", runs, true));
   plotRuns(plot, "threshold", needed);
   plot.add(markers(clustered(events.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]), (event) =>

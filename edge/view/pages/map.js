@@ -48,6 +48,7 @@ function drawFloor(host, floor, rooms, sensors, tallest) {
   const box = { x: left, y: pad, width: wide * scale, height: deep * scale };
   add(svg("clipPath", { id }, svg("rect", box)),
     svg("clipPath", { id: `${id}-rooms` }, rooms.length ? rooms.map((room) => line("", room.outline_m)) : svg("rect", box)));
+  add(rooms.map((room, index) => svg("clipPath", { id: `${id}-room-${index}` }, line("", room.outline_m))));
   if (data.pictures[floor.picture]) {
     const [x0, y0, x1, y1] = boundsOf(floor.picture_corners_m.map(at));
     add(svg("image", { href: data.pictures[floor.picture], preserveAspectRatio: "none", "clip-path": `url(#${id})`,
@@ -68,8 +69,12 @@ function drawFloor(host, floor, rooms, sensors, tallest) {
     if (!rooms.length) add(svg("rect", { ...box, class: "grid" }));
   }
   const within = (nodes) => svg("g", { "clip-path": `url(#${id}-rooms)` }, nodes.flat());
+  const clipTo = (room) => {
+    const index = rooms.findIndex(({ name }) => name === room);
+    return index < 0 ? {} : { "clip-path": `url(#${id}-room-${index})` };
+  };
   const frame = [left + 2, 0, width, pad + box.height + 10];
-  return { at, add, line, within, frame, far: compass ? COMPASS_M : Math.hypot(wide, deep) };
+  return { at, add, line, within, clipTo, frame, far: compass ? COMPASS_M : Math.hypot(wide, deep) };
 }
 
 function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, tallest }) {
@@ -79,13 +84,13 @@ function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, 
   const heard = plan.sensors.length ? here(events).filter((event) => event.marker_m) : events.filter((event) => event.azimuth_deg != null);
   const drawing = html("div", { "data-name": `Map of ${floor.name || "the room"}` });
   host.append(html("h3", {}, floor.name), drawing);
-  const { at, add, line, within, frame, far } = drawFloor(drawing, floor, rooms, sensors, tallest);
+  const { at, add, line, within, clipTo, frame, far } = drawFloor(drawing, floor, rooms, sensors, tallest);
   const spot = (event) => event.marker_m ?? toward([0, 0], event.azimuth_deg, 0.94 * COMPASS_M);
 
   const sight = (camera) => camera.azimuth_deg != null && [
     line("sight", fan(camera.position_m, camera.azimuth_deg, (camera.field_of_view_deg ?? 0) / 2, far)),
     line("aim", [camera.position_m, toward(camera.position_m, camera.azimuth_deg, far)])];
-  const doubt = (kind) => (event) => line(kind, doubtOf(event, plan, far), "z");
+  const doubt = (kind) => (event) => fill(line(kind, doubtOf(event, plan, far), "z"), clipTo(event.placed && !event.radius_m && event.room), []);
   const grave = heard.filter((event) => event.threat).slice(0, MOST_GRAVE_DOUBTS), lesser = heard.filter((event) => !event.threat);
   add(zones.map((zone) => line("zone", zone.outline_m, "z")), rooms.map((room) => line("walls", room.outline_m, "z")), within([
     cameras.flatMap(sight),

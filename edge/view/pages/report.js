@@ -126,7 +126,7 @@ function drawHistory() {
   const histories = [["threshold", threshold, full_scale_db_spl ?? 0, 5], ["peak-valley", peakValley, 0, 1]];
   for (const [id, trace, addDb, round] of histories) {
     const runs = steps(trace, whole, widthOf(byId(id)), addDb);
-    const plot = timeChart(byId(id), whole, { height: 125, y: extent(runs, round) });
+    const plot = timeChart(byId(id), whole, { height: 125, y: extent(runs, round), yTicks: runs.length ? undefined : [] });
     if (span[1] - span[0] < whole[1]) plot.band("window", ...span);
     plotRuns(plot, "history", runs);
     showGaps(plot);
