@@ -83,6 +83,7 @@ class _Window(NamedTuple):
     rise_db: float
     steady: bool
     clipped: bool
+    distorted: bool  # by clipping, a limiter or a lost gain
     all_working: bool
     loud_as_a_gun: bool
 
@@ -143,7 +144,7 @@ class Classifier:
         beyond_doubt = window.loud_as_a_gun and prediction.sure and prediction.label == "gunshot"
         if self._verifier and not beyond_doubt:
             # It has never heard an overloaded or faulty sensor, so there it may only agree.
-            may_veto = window.all_working and not (window.clipped or self._health.faults)
+            may_veto = window.all_working and not (window.distorted or self._health.faults)
             prediction = self._verifier.review(window.sound, prediction, may_veto=may_veto)
         sensitivity = self._sensitivity.get(prediction.label, 0.0)
         sensitivity = max(sensitivity, 0.0) if beyond_doubt else sensitivity
@@ -183,7 +184,7 @@ class Classifier:
         just_died = first_is_dead(frames[:: self._downmix.step], np.array(self._used_channels))
         all_working = not (self._health.failed_channels or just_died)
 
-        likely_db_spl, loud_as_a_gun = None, False
+        likely_db_spl, hidden_db, loud_as_a_gun = None, 0.0, False
         if source := self._source:
             field = self._field if all_working else None
             direct_share = field.direct_share(frames, bearing) if field else None
@@ -201,7 +202,10 @@ class Classifier:
         beam = self._beam(bearing, pressure, start, stop)
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
         steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
-        return _Window(sound, frames, rise_db, steady, clipped, all_working, loud_as_a_gun)
+        distorted = clipped or hidden_db > 0
+        return _Window(
+            sound, frames, rise_db, steady, clipped, distorted, all_working, loud_as_a_gun
+        )
 
     def _beam(self, bearing: Bearing, pressure: Samples, start: int, stop: int) -> Samples:
         weights = self._locator.beam_weights(bearing)

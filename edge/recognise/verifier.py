@@ -2,19 +2,45 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from edge.records import LABELS, NOTABLE, Label, Prediction, Samples, Sound, eased
+from edge.recognise.bundle import DEFAULT_THRESHOLD
+from edge.recognise.model import heard_s
+from edge.records import NOTABLE, Label, Prediction, Samples, Sound, eased
 
 NAME = "yamnet 1"
 SAMPLES = 15_600
-CANDIDATE_STEPS = 6  # halvings of the odds that a threat needs; from further off none is rescued
-LABELS_OF_A_VETO = [label for label in LABELS if label not in NOTABLE]
-AGREEING: dict[Label, list[int]] = {
-    "gunshot": [420, 421, 422, 423, 424, 425],  # explosion, and kinds of gunfire
-    "scream": [6, 7, 9, 10, 11],  # shout, bellow, yell, children shouting, screaming
+SHORTEST_S = 0.45  # it takes less of any sound for an explosion
+WAIT_LOG_ODDS = -1.0  # until then, a threat that is only just sure waits to be verified
+MOST_LOG_ODDS = 4.0
+CANDIDATE_STEPS = MOST_LOG_ODDS / math.log(2)  # from further under its threshold, none is rescued
+
+
+class Classes(NamedTuple):
+    """Weights are log-odds for each tenfold rise in score, from a regression on held-out sounds."""
+
+    agreeing: list[int]
+    agreeing_weight: float
+    rivals: list[int]
+    rival_weight: float
+    faint_veto_share: float  # of a veto, for a sound that is only just over the background
+
+
+_GUNFIRE = [420, 421, 422, 423, 424, 425]
+# What it also hears in true shots: doors, fireworks, blows, breakage, silence and places.
+_BANGS = [348, 352, 353, 413, *range(426, 432), 452, 455, *range(460, 465), 466, 478]
+_PLACES = [494, 498, 500, 501, 504]
+_NO_SHOT = sorted({*range(521)} - {*_GUNFIRE, *_BANGS, *_PLACES})
+_SCREAMS = [6, 7, 9, 10, 11]  # shout, bellow, yell, children shouting, screaming
+# A baby, whistling, cheers, applause, a crowd, dogs, music, vehicles, squeaks, alarms and tools.
+_NO_SCREAM = [20, 35, 61, 62, 64, 69, 132, 294, 316, 355, 382, 390, 396, 412]
+CLASSES: dict[Label, Classes] = {
+    "gunshot": Classes(_GUNFIRE, 1.9, _NO_SHOT, 2.4, faint_veto_share=0.3),
+    "scream": Classes(_SCREAMS, 1.1, _NO_SCREAM, 1.6, faint_veto_share=1.0),
 }
+FAINT_DB, CLEAR_DB = 15.0, 40.0  # over the background; in noise it misses most shots
 
 
 class Verifier:
@@ -31,39 +57,41 @@ class Verifier:
         return None if self.failure else NAME
 
     def review(self, sound: Sound, prediction: Prediction, *, may_veto: bool) -> Prediction:
-        """The prediction with the verifier's evidence, if any threat is near its threshold."""
-        scores, thresholds = prediction.scores, prediction.threat_thresholds
-        candidates = [
-            label
-            for label, threshold in thresholds.items()
-            if scores[label] >= eased(threshold, CANDIDATE_STEPS)
-        ]
-        if not candidates or (heard := self._hear(sound)) is None:
+        """The prediction with the verifier's evidence on each threat that is near its threshold."""
+        odds, thresholds = dict(prediction.scores), prediction.threat_thresholds
+        candidates = [t for t in thresholds if odds[t] >= eased(thresholds[t], CANDIDATE_STEPS)]
+        if not candidates or not (evidence := self._evidence(sound)):
             return prediction
-        odds = dict(scores)
-        for label in candidates:
-            log_odds = evidence(label, heard)
-            odds[label] *= math.exp(log_odds if may_veto else max(log_odds, 0.0))
+        for threat in candidates:
+            odds[threat] *= math.exp(evidence[threat] if may_veto else max(evidence[threat], 0.0))
         scores = {label: each / sum(odds.values()) for label, each in odds.items()}
-        # Only a threat may win or lose by it: the model has its own reasons for other labels.
-        rest = [prediction.label] if prediction.label not in thresholds else LABELS_OF_A_VETO
-        label = max([*thresholds, *rest], key=lambda label: scores.get(label, 0.0))
-        threshold = prediction.threshold if label == prediction.label else 0.5
-        return Prediction(label, scores, thresholds.get(label, threshold), thresholds)
+        # The model may have ruled out a doubtful shout or glass, which must stay so.
+        allowed = [
+            k for k in scores if k in thresholds or k not in NOTABLE or k == prediction.label
+        ]
+        label = max(allowed, key=scores.__getitem__)
+        known = thresholds | {prediction.label: prediction.threshold}
+        return Prediction(label, scores, known.get(label, DEFAULT_THRESHOLD), thresholds)
 
-    def _hear(self, sound: Sound) -> Samples | None:
+    def _evidence(self, sound: Sound) -> dict[Label, float]:
         if self.failure or not self._network:
-            return None
+            return {}
+        if heard_s(sound) < SHORTEST_S:
+            return dict.fromkeys(CLASSES, WAIT_LOG_ODDS)
         samples = np.zeros(SAMPLES, np.float32)
         samples[: len(sound.beam)] = sound.beam[-SAMPLES:]
         try:
-            return self._network(samples / (np.abs(samples).max() + 1e-9))
+            scores = self._network(samples / (np.abs(samples).max() + 1e-9))
+            return {label: _log_odds(classes, scores, sound) for label, classes in CLASSES.items()}
         except Exception as error:  # whatever went wrong, the sound must still be classified
             self.failure = f"it failed to run ({error})"
-            return None
+            return {}
 
 
-def evidence(label: Label, heard: Samples) -> float:
-    return float(
-        np.interp(np.log10(heard[AGREEING[label]].sum() + 1e-3), [-3, -1.5, 0], [-2, 0, 3])
-    )
+def _log_odds(classes: Classes, scores: Samples, sound: Sound) -> float:
+    log_odds = classes.agreeing_weight * math.log10(1 + 100 * scores[classes.agreeing].sum())
+    log_odds -= classes.rival_weight * math.log10(1 + 100 * scores[classes.rivals].max())
+    if log_odds < 0 and sound.background_dbfs is not None:
+        prominence_db = sound.level_dbfs - sound.background_dbfs
+        log_odds *= np.interp(prominence_db, [FAINT_DB, CLEAR_DB], [classes.faint_veto_share, 1])
+    return float(np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS))
