@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge.pipeline import Pipeline
-from edge.recognise.verifier import AGREEING, Verifier
+from edge.recognise.verifier import CLASSES, Verifier
 from edge.records import Prediction
 from edge.simulate import sounds
 from edge.update.verifier_file import load_verifier
@@ -15,7 +15,7 @@ from tests.test_pipeline import DOOR, MODEL, RATE, SITE
 
 def hearing(label=None):
     """A stand-in for YAMNet that is sure of one threat, or else of speech."""
-    return Verifier(lambda samples: np.eye(521)[AGREEING[label][0] if label else 0])
+    return Verifier(lambda samples: np.eye(521)[CLASSES[label].agreeing[0] if label else 0])
 
 
 @dataclass
