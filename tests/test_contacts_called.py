@@ -9,7 +9,6 @@ from edge.simulate.hall import Hall
 from edge.simulate.holdup import HALL
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
-from edge.site.alarm import Rules
 from edge.site.room import Room
 from edge.site.sensor import Sensor
 from tests.test_pipeline import COUNTER, DOOR, RATE, SITE, alarms, at, events_of
@@ -126,11 +125,3 @@ def test_one_shot_however_far_past_full_scale_alarms_at_once_and_alone(sensor, d
     site = site_with(**sensor)
     events = alarms(scene((1, sounds.gunshot, db_spl, DOOR), site=site).clip(-1, 1), site)
     assert [(round(event.decided_s, 1), event.confirmed) for event in events] == [(1.2, False)]
-
-
-@pytest.mark.parametrize(("db_spl", "odds_ratio"), [(112, 4), (128, 1)])
-def test_a_lower_sensitivity_raises_the_odds_needed_but_not_for_a_gun(db_spl, odds_ratio):
-    samples = scene((1, sounds.gunshot, db_spl, DOOR)).clip(-1, 1)
-    wary = replace(SITE, rules=Rules(sensitivity={"gunshot": -2}))
-    usual, raised = (alarms(samples, site)[0].threshold for site in (SITE, wary))
-    assert raised / (1 - raised) == pytest.approx(odds_ratio * usual / (1 - usual), rel=0.01)

@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
+from edge.cli.site_option import add_verifier_option
 from edge.recognise.bundle import DEFAULT
 from edge.recognise.model import load_model
+from edge.update.verifier_file import choose_verifier
 from tools.command import at_least, run_tool
 from tools.evaluation.week import print_week
 from tools.training.corpus import read_corpus
@@ -13,6 +15,7 @@ from tools.training.corpus import read_corpus
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
     parser.add_argument("--model", default=DEFAULT, metavar="NAME_OR_FILE")
+    add_verifier_option(parser)
     parser.add_argument("--split", default="test")
     parser.add_argument("--days", type=at_least(1), default=5)
     parser.add_argument("--seed", type=at_least(0), default=0)
@@ -20,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     clips = read_corpus(arguments.corpora, arguments.split)
-    print_week(load_model(arguments.model), clips, arguments.days, arguments.seed)
+    model, verifier = load_model(arguments.model), choose_verifier(arguments.verifier)
+    print_week(model, verifier, clips, arguments.days, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from edge.pipeline import Pipeline
 from edge.recognise.model import Model
+from edge.recognise.verifier import Verifier
 from edge.records import ANALYSIS_RATE_HZ, Event
 from tools.evaluation.scoring import upper_bound
 from tools.training.corpus import Clip
@@ -19,7 +20,9 @@ DAY = {"stamp": 547, "other": 368, "speech": 84, "chair": 23, "beep": 4}
 DAY_SLOTS = 13 * 3600 * ANALYSIS_RATE_HZ // SLOT
 
 
-def print_week(model: Model, clips: list[Clip], days: int, seed: int) -> None:
+def print_week(
+    model: Model, verifier: Verifier | None, clips: list[Clip], days: int, seed: int
+) -> None:
     rng = np.random.default_rng(seed)
     turns = {
         label: in_turn([c for c in everyday(clips) if c.label == label], n * days, rng)
@@ -32,7 +35,7 @@ def print_week(model: Model, clips: list[Clip], days: int, seed: int) -> None:
             c for label, n in DAY.items() for _, c in zip(range(n), turns[label], strict=False)
         ]
         played.update(clip.group for clip in sounds)
-        events = list(_day(model, sounds, clips, rng))
+        events = list(_day(model, verifier, sounds, clips, rng))
         alarms = [(event, clip) for event, clip in events if event.alarm]
         print(f"day {day}: {len(sounds)} sounds, {len(events)} events, {len(alarms)} false alarms")
         for event, clip in alarms:
@@ -46,11 +49,15 @@ def print_week(model: Model, clips: list[Clip], days: int, seed: int) -> None:
 
 
 def _day(
-    model: Model, sounds: list[Clip], surroundings: list[Clip], rng: np.random.Generator
+    model: Model,
+    verifier: Verifier | None,
+    sounds: list[Clip],
+    surroundings: list[Clip],
+    rng: np.random.Generator,
 ) -> Iterator[tuple[Event, Clip | None]]:
     """Each event of 13 hours in one calibrated hall, with the clip that was playing."""
     scene = Scene(Setting(calibrated=True, racket_share=0), surroundings, rng)
-    pipeline = Pipeline(scene.site, model, rate_hz=ANALYSIS_RATE_HZ, channels=4)
+    pipeline = Pipeline(scene.site, model, rate_hz=ANALYSIS_RATE_HZ, channels=4, verifier=verifier)
     slots = rng.choice(DAY_SLOTS - 1, len(sounds), replace=False).tolist()
     timetable = dict(zip(slots, sounds, strict=True))
     for slot in tqdm(range(DAY_SLOTS), disable=None, leave=False):

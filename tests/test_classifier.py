@@ -8,6 +8,7 @@ from edge.pipeline import Pipeline
 from edge.recognise.verifier import CLASSES, Verifier
 from edge.records import Prediction
 from edge.simulate import sounds
+from edge.site.alarm import Rules
 from edge.update.verifier_file import load_verifier
 from tests.test_contacts_called import scene, site_with
 from tests.test_pipeline import DOOR, MODEL, RATE, SITE
@@ -31,8 +32,9 @@ class Fixed:
         return Prediction(label, scores, 0.8 if label == "gunshot" else 0.5, {"gunshot": 0.8})
 
 
-def first_event(model, verifier, db_spl, gain_db=0, make=sounds.gunshot):
+def first_event(model, verifier, db_spl, gain_db=0, make=sounds.gunshot, sensitivity=0):
     site = site_with(full_scale_db_spl=SITE.sensor.full_scale_db_spl - gain_db)
+    site.rules = Rules(sensitivity={"gunshot": sensitivity})
     samples = (scene((4, make, db_spl, DOOR)) * 10 ** (gain_db / 20)).clip(-1, 1)
     pipeline = Pipeline(site, model, rate_hz=RATE, channels=4, verifier=verifier)
     events = [e for e in pipeline.process(samples) + pipeline.finish() if e.start_s > 3.9]
@@ -58,6 +60,16 @@ def test_it_vetoes_no_shot_that_is_beyond_doubt_or_overloads_the_sensor(db_spl, 
 def test_what_it_rescues_is_not_beyond_doubt():
     event = first_event(Fixed(0.4), hearing("gunshot"), 130)
     assert (event.alarm, event.beyond_doubt) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("score", "sensitivity", "db_spl", "alarm"),
+    [(0.7, 0, 100, False), (0.7, 1, 100, True), (0.85, -1, 100, False), (0.85, -2, 128, True)],
+)
+def test_a_sites_sensitivity_moves_the_threshold_but_hides_no_gun(
+    score, sensitivity, db_spl, alarm
+):
+    assert first_event(Fixed(score), None, db_spl, sensitivity=sensitivity).alarm is alarm
 
 
 def test_the_built_in_model_carries_on_when_it_fails():
