@@ -2,35 +2,33 @@
 
 import numpy as np
 
+from edge.capture.hiss import is_white_hiss
 from edge.capture.layouts import VECTOR_LAYOUTS, Layout
 from edge.capture.statistics import (
     BANDS_HZ,
     BASS,
-    LIVELY_DB,
     MIDDLE,
     NOTHING_DB,
+    STEADY_DB,
     TOP,
     TREBLE,
     Statistics,
-    averaging,
-    is_only_hiss,
-    may_be_hiss,
 )
+from edge.geometry import Vector
 from edge.records import ANALYSIS_RATE_HZ, Samples
 
-PATIENCE_S = 3  # while sounds go on; one second of background is enough
+DELAY_S = 3  # while sounds go on; one second of background is enough
 RECOVERY_S = 3
 WEAK_DB, DEAD_DB = 12.0, 25.0  # under the other channels
 FALLEN_DB = 15.0  # under its own recent level
 SPECTRUM = 256
 INDEPENDENT_SHARE = 0.003  # of the power, in a component that the others cannot account for
 DEAD = -1  # a suspect's state; a copy's is the index of its original
-_PARTS = averaging(BASS, MIDDLE, TREBLE)
 
 BALANCE_DB = 1.5
 N3D_DB = 4.8  # that scaling gives each velocity three times the power
 ORDER_BANDS = slice(3, 12)  # nine, from 220 Hz to 5.6 kHz
-ORDER_VOTES = (-10, 3, 6)  # the least, enough, and the most
+LEAST_VOTES, ENOUGH_VOTES, MOST_VOTES = -10, 3, 6  # for a wrong order; each second casts one
 
 
 class FailedChannels:
@@ -40,62 +38,74 @@ class FailedChannels:
         self.failed: dict[int, str] = {}
         self._layout, self._gains, self._step = layout, gains, rate_hz // ANALYSIS_RATE_HZ
         self._gains_db = 20 * np.log10(gains[:, None], dtype=float)
-        self._floors_db: list[float] = []  # the middle's, in each channel
+        self._floors_db = np.full(len(gains), np.inf)  # each channel's recent least, in the middle
         self._suspect_s = 0
         self._failed_at_db: dict[int, float] = {}
-        self._sound_s: dict[int, int] = {}
+        self._good_s: dict[int, int] = {}
 
     def inspect(self, statistics: Statistics, second: Samples, *, quiet: bool) -> None:
-        levels_db = (statistics.channels_db @ _PARTS + self._gains_db).tolist()
-        loudest_db = [max(part) for part in zip(*levels_db, strict=True)]
-        suspects = {}
-        for index, (bass_db, middle_db, treble_db) in enumerate(levels_db):
-            weak = max(loudest_db[0] - bass_db, loudest_db[1] - middle_db) > WEAK_DB
-            copied = statistics.originals[index] != index
-            if index in self.failed:
-                # When the room sinks to a dead channel's hiss, that channel is no better for it.
-                risen = max(bass_db, middle_db) > self._failed_at_db[index] + 6
-                hears = risen or bass_db > treble_db + WEAK_DB
-                sound = hears and not copied and loudest_db[1] - middle_db < WEAK_DB
-                self._sound_s[index] = self._sound_s[index] + 1 if sound else 0
-            elif weak and self._is_dead(index, levels_db, statistics, second):
-                suspects[index] = DEAD
-            elif copied:
-                suspects[index] = statistics.originals[index]
-        for index in [index for index in self.failed if self._sound_s[index] >= RECOVERY_S]:
-            del self.failed[index]
+        parts_db = [statistics.channels_db[:, part].mean(axis=1) for part in (BASS, MIDDLE, TREBLE)]
+        levels_db = np.column_stack(parts_db) + self._gains_db  # a row for each channel
+        suspects = self._suspects(levels_db, statistics, second)
+        self._clear_recovered(levels_db, statistics.originals)
         if not suspects:
-            floors_db = self._floors_db or [np.inf] * len(levels_db)
-            pairs = zip(floors_db, levels_db, strict=True)
-            self._floors_db = [min(floor_db + 1, level_db[1]) for floor_db, level_db in pairs]
+            self._floors_db = np.minimum(self._floors_db + 1, levels_db[:, 1])
         if self._layout.name is None:  # with no bearing to spoil, only the one listened to matters
             suspects = {0: DEAD} if suspects.get(0) == DEAD and len(levels_db) > 2 else {}
-
         if self.failed and not quiet:  # too few are left to tell a failure from a lone source
             suspects = {}
-        proven = suspects and self._is_proof(second, dict.fromkeys(self.failed, DEAD) | suspects)
+
+        proven = suspects and self._is_diffuse_without(
+            second, dict.fromkeys(self.failed, DEAD) | suspects
+        )
         self._suspect_s = self._suspect_s + 1 if proven else 0
-        steady = statistics.fluctuation_db < LIVELY_DB
-        if proven and (quiet or steady or self._suspect_s >= PATIENCE_S):
+        steady = statistics.fluctuation_db < STEADY_DB
+        if proven and (quiet or steady or self._suspect_s >= DELAY_S):
             for index, state in suspects.items():
-                self.failed[index], self._sound_s[index] = self._describe(index, state, second), 0
-                self._failed_at_db[index] = max(levels_db[index][:2]) if state == DEAD else -np.inf
+                self.failed[index], self._good_s[index] = self._describe(index, state, second), 0
+                self._failed_at_db[index] = levels_db[index, :2].max() if state == DEAD else -np.inf
+
+    def _suspects(
+        self, levels_db: Vector, statistics: Statistics, second: Samples
+    ) -> dict[int, int]:
+        weak = (levels_db.max(axis=0) - levels_db)[:, :2].max(axis=1) > WEAK_DB
+        suspects = {}
+        for index, original in enumerate(statistics.originals):
+            if index in self.failed:
+                continue
+            if weak[index] and self._is_dead(index, levels_db, statistics, second):
+                suspects[index] = DEAD
+            elif original != index:
+                suspects[index] = original
+        return suspects
+
+    def _clear_recovered(self, levels_db: Vector, originals: list[int]) -> None:
+        for index in list(self.failed):
+            bass_db, middle_db, treble_db = levels_db[index]
+            # Matching the others is not enough: a quiet room may sink to a dead channel's hiss.
+            risen = max(bass_db, middle_db) > self._failed_at_db[index] + 6
+            hears = risen or bass_db > treble_db + WEAK_DB
+            matches = levels_db[:, 1].max() - middle_db < WEAK_DB
+            good = hears and matches and originals[index] == index
+            self._good_s[index] = self._good_s[index] + 1 if good else 0
+            if self._good_s[index] >= RECOVERY_S:
+                del self.failed[index]
 
     def _is_dead(
-        self, index: int, levels_db: list[list[float]], statistics: Statistics, second: Samples
+        self, index: int, levels_db: Vector, statistics: Statistics, second: Samples
     ) -> bool:
         """A draught or a buzz in other channels makes one look weak too, but it still hears."""
-        bass_db, middle_db, treble_db = np.max(levels_db, axis=0) - levels_db[index]
-        if self._floors_db:
+        bass_db, middle_db, treble_db = levels_db.max(axis=0) - levels_db[index]
+        if np.isfinite(self._floors_db[index]):
             fallen = levels_db[index][1] < self._floors_db[index] - FALLEN_DB
         else:  # a draught is mostly bass
             fallen = treble_db > max(DEAD_DB, bass_db - 6)
         if fallen and middle_db > DEAD_DB:
             return True
         bands_db, samples = statistics.channels_db[index], second[:, self._layout.used[index]]
-        return bands_db.max() < NOTHING_DB + 1 or (may_be_hiss(bands_db) and is_only_hiss(samples))
+        return bands_db.max() < NOTHING_DB + 1 or is_white_hiss(samples, bands_db)
 
-    def _is_proof(self, second: Samples, suspects: dict[int, int]) -> bool:
+    def _is_diffuse_without(self, second: Samples, suspects: dict[int, int]) -> bool:
         """A lone source on an axis or a diagonal also leaves channels quiet or equal.
 
         A room's background comes from all sides, so there the remaining channels are independent.
@@ -149,7 +159,6 @@ class ChannelOrder:
         powers = 10 ** (statistics.channels_db[:, ORDER_BANDS] / 10)
         ratios = np.sort((self._weights * powers).sum(axis=1) / powers)
         imbalances_db = (10 * np.log10(ratios[:, 2:5:2])).tolist()  # lower quartile and median
-        least, enough, most = ORDER_VOTES
         lowest_db, stated_db = imbalances_db[0]
         if abs(stated_db - N3D_DB) < 1:  # equal hiss in every channel looks like this too
             bands_db = statistics.pressure_db
@@ -157,9 +166,9 @@ class ChannelOrder:
             return
         best_db, best = min((abs(each[1]), turn) for turn, each in enumerate(imbalances_db))
         rotated = best_db < BALANCE_DB < min(lowest_db, stated_db - best_db)
-        self._n3d_votes = max(self._n3d_votes - 1, least)
-        self._votes = min(max(self._votes + (1 if rotated else -1), least), most)
+        self._n3d_votes = max(self._n3d_votes - 1, LEAST_VOTES)
+        self._votes = min(max(self._votes + (1 if rotated else -1), LEAST_VOTES), MOST_VOTES)
         if self._votes <= 0:
             self.pressure = 0
-        elif self._votes >= enough:
+        elif self._votes >= ENOUGH_VOTES:
             self.pressure = self.pressure or best

@@ -5,16 +5,10 @@ from collections import deque
 import numpy as np
 
 from edge.capture.channel_faults import ChannelOrder, FailedChannels
+from edge.capture.hiss import HissCheck
 from edge.capture.layouts import Layout
 from edge.capture.sensitivity import Memory, Sensitivity
-from edge.capture.statistics import (
-    FRAMES,
-    NOTHING_DB,
-    Meter,
-    Statistics,
-    is_only_hiss,
-    may_be_hiss,
-)
+from edge.capture.statistics import FRAMES, NOTHING_DB, Meter, Statistics
 from edge.records import Samples
 from edge.site.sensor import Sensor
 
@@ -27,8 +21,8 @@ SILENT = "the sensor is silent: check its power, its cable and that it is not mu
 UNPLUGGED = "the sensor gives only hiss, and no sound of a room: check its cable, power and gain"
 STUCK = "the sensor is stuck: it sends the same samples over and over"
 CLIPPING = "the sensor is always clipping: lower its gain, or look for a broken cable"
-PATIENCE_S = {SILENT: 3, STUCK: 3, UNPLUGGED: 8, CLIPPING: 15}  # longer than any burst
-FIRST_PATIENCE_S = 8  # if it has never sounded well, so that `earshot check` can tell
+DELAY_S = {SILENT: 3, STUCK: 3, UNPLUGGED: 8, CLIPPING: 15}  # the last outlasts any burst
+DELAY_FROM_START_S = 8  # if no second has been good, so that `earshot check` can tell
 MISORDERED = (
     "the sensor's channels are out of order: the pressure seems to be on channel {};"
     " replug it, or run `earshot calibrate sensor`"
@@ -50,10 +44,11 @@ class SensorHealth:
         self._layout = layout = Layout(sensor, channels)
         gains = np.abs(layout.mix[layout.used]).max(axis=1)
         self._meter = Meter(layout)
+        self._hiss = HissCheck(layout)
         self._channels = FailedChannels(layout, gains, rate_hz)
         self._order = ChannelOrder(layout, gains)
         self._sensitivity = Sensitivity(sensor)
-        self._carriers = set(np.flatnonzero(layout.pressure_weights()[layout.used]).tolist())
+        self._pressure_places = set(np.flatnonzero(layout.pressure_weights()[layout.used]).tolist())
         self._silent_db = max(SILENT_DBFS, SILENT_DB_SPL - (sensor.full_scale_db_spl or np.inf))
         self._peaks = deque[bytes](maxlen=LONGEST_LOOP_S)
         self._absent: int | None = None  # the place of a height channel that has only held zeros
@@ -87,10 +82,12 @@ class SensorHealth:
         """Take the next second of raw frames. `quiet` means that no event was open in it."""
         statistics = self._meter.measure(second)
         symptom = self._symptom(statistics, second)
-        self._bad_s, self._good_s = (self._bad_s + 1, 0) if symptom else (0, self._good_s + 1)
+        self._good_s = 0 if symptom else self._good_s + 1
+        # One good second is no recovery: a broken lead crackles now and then.
+        self._bad_s = 0 if self._good_s >= RECOVERY_S else self._bad_s + bool(symptom)
         self._heard_s += 1
-        never_well = self._bad_s == self._heard_s >= FIRST_PATIENCE_S
-        if symptom and (self._bad_s >= PATIENCE_S[symptom] or never_well):
+        never_good = self._bad_s == self._heard_s >= DELAY_FROM_START_S
+        if symptom and (self._bad_s >= DELAY_S[symptom] or never_good):
             self._failure = symptom
         elif self._good_s >= (LONGEST_LOOP_S // 3 if self._failure == STUCK else RECOVERY_S):
             self._failure = None  # in a long loop, not every second has been seen before
@@ -101,7 +98,7 @@ class SensorHealth:
             self._channels.inspect(statistics, second, quiet=quiet)
             if not self._channels.failed:
                 self._order.inspect(statistics)
-            if self._carriers.isdisjoint(self._channels.failed) and not self._order.pressure:
+            if self._pressure_places.isdisjoint(self._channels.failed) and not self._order.pressure:
                 self._sensitivity.hear(statistics)
         self._describe()
 
@@ -129,13 +126,15 @@ class SensorHealth:
             return STUCK
         if statistics.clipped_frames >= FRAMES - 1:
             return CLIPPING
-        hiss = may_be_hiss(statistics.pressure_db) and all(is_only_hiss(second[:, c]) for c in used)
-        return UNPLUGGED if hiss else None
+        return UNPLUGGED if self._hiss.is_only_hiss(second, statistics) else None
 
     def _repeats(self, second: Samples) -> bool:
         """The frames round a second's highest sample come back only if the driver is looping."""
+        if second.shape[1] > len(self._layout.used):  # a spare channel may hold a constant
+            second = second[:, self._layout.used]
         start = min(int(second.argmax()) // second.shape[1], len(second) - 32)
         frames = second[start : start + 32]
         seen = (peak := frames.tobytes()) in self._peaks
         self._peaks.append(peak)
-        return seen and bool(np.count_nonzero(np.diff(frames, axis=0)) >= 16)  # or it is chance
+        # Nearly constant frames may come back by chance.
+        return seen and bool(np.count_nonzero(np.diff(frames, axis=0)) >= 16)

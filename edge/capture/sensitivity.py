@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from edge.capture.layouts import Layout
 from edge.capture.statistics import MIDDLE, TOP, TREBLE, Meter, Statistics
-from edge.capture.steps import LEAST_DB, UNCHANGED, Background, Step, Steps
+from edge.capture.steps import LEAST_DB, UNCHANGED, Background, LevelStep, StepDetector, rms
 from edge.geometry import Vector
 from edge.records import Samples
 from edge.site.sensor import Baseline, Sensor
@@ -16,9 +16,10 @@ PERIOD_S = 30
 DAY = 86_400 // PERIOD_S
 DRIFT_DB = 1.0  # a day, by which the room's known range follows the seasons
 VOWELS, VOWELS_ALIKE_DB = slice(1, 7), 7.0  # 100 Hz to 1 kHz, which a cover spares
-TILT_LOST_DB = 8.0  # of the treble, more than of the middle
-DULL_PERIODS = 10
-TILT_MEMORY = 240  # lively periods
+TREBLE_LOST_DB = 8.0  # of the treble, more than of the middle
+MUFFLED_PERIODS = 10
+USUAL_PERIODS = 240  # with people about, over which their spectrum is averaged
+SAME_MACHINE_DB = 3.0
 
 RECALIBRATE = "or run `earshot calibrate sensor`"
 RAISED = "the sensor's gain seems to have been turned up by {:.0f} dB: set it back, " + RECALIBRATE
@@ -48,10 +49,11 @@ class Memory(Struct, frozen=True):
     quietest_db: list[float] = []
     loudest_db: list[float] = []
     quietest_today_db: list[float] = []
-    lively_db: list[float] = []  # the mean while people are about
+    occupied_db: list[float] = []  # the mean while people are about
+    stopped_db: list[float] = []  # the last steady sound that was taken for a machine stopping
     periods: int = 0
-    lively_periods: int = 0
-    dull_periods: int = 0
+    occupied_periods: int = 0
+    muffled_periods: int = 0
 
 
 class Sensitivity:
@@ -60,24 +62,27 @@ class Sensitivity:
     def __init__(self, sensor: Sensor) -> None:
         self.fault: str | None = None
         self.gain_step_db = 0.0
-        self._steps = Steps()
+        self._steps = StepDetector()
+        self._steady_baseline = bool(
+            sensor.baseline and not _background(sensor.baseline).fluctuating
+        )
         self.memory = memory = Memory((sensor.full_scale_db_spl, sensor.baseline))
         if baseline := sensor.baseline:
             memory = replace(memory, quietest_db=baseline.bands_dbfs)
-            if _background(baseline).lively:  # how loud one crowd was says nothing of the next
-                memory = replace(memory, lively_db=baseline.bands_dbfs, lively_periods=1)
-            else:
-                memory = replace(memory, latest=baseline, periods=DAY)
+            if self._steady_baseline:
+                memory = replace(memory, latest=baseline)
+            else:  # how loud one crowd was says nothing of the next
+                memory = replace(memory, occupied_db=baseline.bands_dbfs, occupied_periods=1)
         self.recall(memory)
 
     def recall(self, memory: Memory) -> None:
         """Go on from an earlier run, unless the sensor has been calibrated since."""
         if memory.calibration != self.memory.calibration:
             return
-        self.memory, self._held_db = memory, np.array(memory.change_db or UNCHANGED)
+        self.memory, self._proven_db = memory, np.array(memory.change_db or UNCHANGED)
         if memory.latest:
             before = _background(memory.latest)
-            known = [memory.quietest_db, memory.loudest_db] if before.lively else []
+            known = [memory.quietest_db, memory.loudest_db] if before.fluctuating else []
             levels_db = [
                 float(np.mean(db[MIDDLE])) for db in (memory.latest.bands_dbfs, *known) if db
             ]
@@ -86,9 +91,11 @@ class Sensitivity:
 
     def hear(self, second: Statistics) -> None:
         steps, suspected_db = self._steps, self._steps.suspected_db
-        step = steps.hear(second.pressure_db, second.fluctuation_db, self._held_db)
+        step = steps.hear(second.pressure_db, second.fluctuation_db, self._proven_db)
         if step and not self._may_be_a_machine(step):
-            self._hold(self._held_db + step.change_db)
+            self._prove(self._proven_db + step.change_db)
+        elif step and step.change_db.mean() < 0:
+            self.memory = replace(self.memory, stopped_db=step.before.bands_db.tolist())
         if not steps.heard_s % PERIOD_S and not steps.suspected_db.any():
             self._review(steps.recent(PERIOD_S))
         elif not step and steps.suspected_db is suspected_db:
@@ -96,44 +103,50 @@ class Sensitivity:
         self._describe()
 
     def _describe(self) -> None:
-        change_db = self._held_db + self._steps.suspected_db
+        change_db = self._proven_db + self._steps.suspected_db
         middle_db, treble_db = float(change_db[MIDDLE].mean()), change_db[TREBLE].mean()
         self.gain_step_db, self.fault = round(middle_db, 1), None
-        if self._held_db.any() and _matters(change_db):
-            level = (RAISED if middle_db > 0 else LOWERED).format(abs(self._held_db[MIDDLE].mean()))
+        if self._proven_db.any() and _is_significant(change_db):
+            level = (RAISED if middle_db > 0 else LOWERED).format(
+                abs(self._proven_db[MIDDLE].mean())
+            )
             self.fault = MUFFLED if treble_db < min(middle_db, 0) - 5 else level
-        elif self.memory.dull_periods >= DULL_PERIODS:
+        elif self.memory.muffled_periods >= MUFFLED_PERIODS:
             self.fault = MUFFLED
 
-    def _may_be_a_machine(self, step: Step) -> bool:
-        """A steady sound that falls proves nothing, unless the room is never so quiet."""
-        if step.before.lively or step.change_db.mean() > 0 or self._held_db.any():
+    def _may_be_a_machine(self, step: LevelStep) -> bool:
+        """A steady sound may fall, unless the room is never so quiet, and may come back again."""
+        if step.before.fluctuating or self._proven_db.any():
             return False
         after_db, memory = step.before.bands_db + step.change_db, self.memory
-        return memory.periods < DAY or (after_db - memory.quietest_db).mean() > -LEAST_DB / 2
+        if step.change_db.mean() > 0:
+            return bool(memory.stopped_db) and rms(after_db - memory.stopped_db) < SAME_MACHINE_DB
+        # The baseline's few seconds say nothing of the night, so it counts only at a start.
+        known = memory.periods >= DAY or (self._steady_baseline and not step.at_s)
+        return not known or (after_db - memory.quietest_db).mean() > -LEAST_DB / 2
 
-    def _hold(self, change_db: Vector) -> None:
-        self._held_db = change_db if _matters(change_db) else UNCHANGED
-        self.memory = replace(self.memory, change_db=self._held_db.tolist(), latest=None)
+    def _prove(self, change_db: Vector) -> None:
+        self._proven_db = change_db if _is_significant(change_db) else UNCHANGED
+        self.memory = replace(self.memory, change_db=self._proven_db.tolist(), latest=None)
 
     def _review(self, period: Background) -> None:
-        if not self._held_db.any():
+        if not self._proven_db.any():
             self._compare_own_noise(period.bands_db)
         elif self._is_refuted(period.bands_db):
-            self._hold(UNCHANGED)
-        if not self._held_db.any():
+            self._prove(UNCHANGED)
+        if not self._proven_db.any():
             self._compare_treble(period)
             self._learn_range(period.bands_db)
         latest = Baseline(bands_dbfs=period.bands_db.tolist(), fluctuation_db=period.fluctuation_db)
         self.memory = replace(self.memory, latest=latest)
 
     def _is_refuted(self, bands_db: Vector) -> bool:
-        """With its gain up the sensor would never hear so little, nor so much with it down."""
-        held_db, rise = self._held_db, self._held_db.mean() > 0
+        """Whether the room is too quiet for a raised gain, or too loud for a lowered one."""
+        proven_db, rise = self._proven_db, self._proven_db.mean() > 0
         known_db = self.memory.quietest_db if rise else self.memory.loudest_db
         if not known_db:
             return False
-        return bool((bands_db - known_db - held_db / 4) @ held_db < 0)
+        return bool((bands_db - known_db - proven_db / 4) @ proven_db < 0)
 
     def _compare_own_noise(self, bands_db: Vector) -> None:
         """A microphone's own noise follows nothing but the gain, however slowly that changed.
@@ -142,30 +155,35 @@ class Sensitivity:
         night comes down to it.
         """
         memory = self.memory
-        if memory.periods < DAY or np.ptp(memory.quietest_db[TOP]) > 1.5:
+        known = memory.periods >= DAY or self._steady_baseline
+        if not known or np.ptp(memory.quietest_db[TOP]) > 1.5:
             return
         own_db, today_db = np.mean(memory.quietest_db[TOP]), memory.quietest_today_db[TOP]
         if bands_db[TOP].mean() < own_db - LEAST_DB:
-            self._hold(UNCHANGED + bands_db[TOP].mean() - own_db)
+            self._prove(UNCHANGED + bands_db[TOP].mean() - own_db)
         elif today_db and not memory.periods % DAY and np.ptp(today_db) <= 1.5:
-            self._hold(UNCHANGED + max(float(np.mean(today_db) - own_db), 0.0))
+            self._prove(UNCHANGED + max(float(np.mean(today_db) - own_db), 0.0))
 
     def _compare_treble(self, period: Background) -> None:
-        """Under a cover that went on unheard, people still come and go but bring no treble."""
-        memory, dull = self.memory, self.memory.dull_periods
-        usual_db = np.array(memory.lively_db or period.bands_db)
+        """Finds a cover whose step was missed: the sound of people then lacks its usual treble."""
+        memory, muffled = self.memory, self.memory.muffled_periods
+        usual_db = np.array(memory.occupied_db or period.bands_db)
         excess_db = period.bands_db - usual_db
         middle_db = excess_db[MIDDLE].mean()
-        if not period.lively or middle_db < -12:  # such as traffic, heard through the walls
+        if not period.fluctuating or middle_db < -12:  # such as traffic, heard through the walls
             return
         lost_db = min(middle_db, 0) - excess_db[TREBLE].mean()
-        if lost_db < TILT_LOST_DB / (2 if dull else 1):
-            count = min(memory.lively_periods + 1, TILT_MEMORY)
-            lively_db = (usual_db + excess_db / count).tolist()
-            self.memory = replace(memory, lively_db=lively_db, lively_periods=count, dull_periods=0)
-        elif dull < DULL_PERIODS:  # a piano is as dull, but unlike the usual sound lower down too
+        if lost_db < TREBLE_LOST_DB / (2 if muffled else 1):
+            count = min(memory.occupied_periods + 1, USUAL_PERIODS)
+            occupied_db = (usual_db + excess_db / count).tolist()
+            self.memory = replace(
+                memory, occupied_db=occupied_db, occupied_periods=count, muffled_periods=0
+            )
+        elif muffled < MUFFLED_PERIODS:  # a piano lacks treble too, but differs lower down
             alike = np.ptp(excess_db[VOWELS]) < VOWELS_ALIKE_DB
-            self.memory = replace(memory, dull_periods=dull + 1 if alike else max(dull - 2, 0))
+            self.memory = replace(
+                memory, muffled_periods=muffled + 1 if alike else max(muffled - 2, 0)
+            )
 
     def _learn_range(self, bands_db: Vector) -> None:
         memory, drift_db = self.memory, DRIFT_DB / DAY
@@ -187,5 +205,5 @@ def _background(baseline: Baseline) -> Background:
     return Background(np.array(baseline.bands_dbfs), baseline.fluctuation_db)
 
 
-def _matters(change_db: Vector) -> bool:
+def _is_significant(change_db: Vector) -> bool:
     return max(abs(change_db[MIDDLE].mean()), abs(change_db[TREBLE].mean())) >= LEAST_DB

@@ -24,7 +24,7 @@ def gained(sound: Samples, gain_db: float | np.ndarray) -> Samples:
     return sound * 10 ** (gain_db / 20)
 
 
-def lively(background: Samples, rate_hz: int, *, seed: int = 0) -> Samples:
+def fluctuating(background: Samples, rate_hz: int, *, seed: int = 0) -> Samples:
     """A steady background made to come and go as distant talk does."""
     count = len(background) * SYLLABLES_HZ // rate_hz
     return gained(background, np.random.default_rng(seed).normal(0, 3, count))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.capture.health import SensorHealth
-from edge.simulate.faults import draught, gained, hiss, lively
+from edge.simulate.faults import draught, fluctuating, gained, hiss
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.site.sensor import Sensor
@@ -27,7 +27,7 @@ def failed(*parts, **options):
     ],
 )
 def test_a_failed_channel_is_named_and_recovers(layout, channel, words, failure):
-    steady, talk, sensor = room(5, layout), lively(room(5, layout), RATE_HZ), SENSORS[layout]
+    steady, talk, sensor = room(5, layout), fluctuating(room(5, layout), RATE_HZ), SENSORS[layout]
     steady[:, channel], talk[:, channel] = failure(steady), failure(talk)
     assert f"channel {channel} (counting from 0) is {words}" in watch(steady, sensor=sensor)[0][0]
     assert failed(room(2, layout, seed=1), talk, sensor=sensor, quiet=False) == {channel}

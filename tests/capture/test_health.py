@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from edge.simulate.faults import gained, hiss, looped, shaped
-from tests.rigs.health import RATE_HZ, SENSORS, room, watch
+from tests.rigs.health import AMBIX, RATE_HZ, SENSORS, room, watch
 
 every_layout = pytest.mark.parametrize("layout", SENSORS)
 
@@ -44,6 +45,28 @@ def test_hiss_in_place_of_a_room_is_a_fault_with_or_without_a_history(layout, hu
     faults = watch(room(5, layout), unplugged, room(3, layout, seed=1), sensor=SENSORS[layout])[0]
     assert all("only hiss" in fault for fault in faults[13:17])
     assert faults[4] == faults[-1] == ""
+
+
+@pytest.mark.parametrize("layout", ["ambix", "a-format", "array"])
+@pytest.mark.parametrize("rise_db", [{20: 12, 300: 0}, {20: 26, 8000: 0}], ids=["flicker", "pink"])
+def test_hiss_that_rises_in_the_bass_is_a_fault_and_a_room_as_faint_is_not(layout, rise_db):
+    unplugged = shaped(hiss(room(30)), RATE_HZ, rise_db) + hum(room(30), -85)
+    faults = watch(room(5, layout), unplugged, sensor=SENSORS[layout]).faults
+    assert all("only hiss" in fault for fault in faults[20:])
+    pink_room = shaped(room(30, layout, dbfs=-95), RATE_HZ, {20: 0, 400: -13, 3000: -4})
+    assert set(watch(pink_room, sensor=SENSORS[layout]).faults) == {""}
+
+
+def test_an_unplugged_lead_that_crackles_is_a_fault_all_the_same():
+    unplugged = hiss(room(25))
+    unplugged[RATE_HZ // 2 :: 4 * RATE_HZ] = 0.3
+    assert all("only hiss" in fault for fault in watch(room(5), unplugged).faults[16:])
+
+
+def test_a_constant_in_a_spare_channel_hides_no_loop():
+    sensor = replace(AMBIX, channels=5)
+    stuck = np.pad(looped(room(12), 21_841), [(0, 0), (0, 1)], constant_values=0.5)
+    assert "stuck" in watch(stuck, sensor=sensor).faults[-1]
 
 
 def test_an_unplugged_mono_microphone_is_a_fault():

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge.capture.sensitivity import DAY, Memory, measure_baseline
-from edge.simulate.faults import covered, gained, hiss, lively, shaped
+from edge.simulate.faults import covered, fluctuating, gained, hiss, shaped
 from tests.rigs.health import AMBIX, RATE_HZ, SENSORS, room, watch
 
 
@@ -13,7 +13,7 @@ def steady(seconds, seed=0):
 
 
 def talk(seconds, seed=0):
-    return lively(steady(seconds, seed), RATE_HZ, seed=seed)
+    return fluctuating(steady(seconds, seed), RATE_HZ, seed=seed)
 
 
 def machine(seconds):
@@ -39,7 +39,7 @@ def test_a_gain_step_is_suspected_at_once_then_reported_until_it_is_undone(gain_
 
 @pytest.mark.parametrize("layout", SENSORS)
 def test_every_layout_notices_a_knob_turned_over_two_seconds(layout):
-    sound = gained(lively(room(36, layout), RATE_HZ), np.repeat([0, 14], [12, 7]))
+    sound = gained(fluctuating(room(36, layout), RATE_HZ), np.repeat([0, 14], [12, 7]))
     assert watch(sound, sensor=SENSORS[layout]).gains_db[-1] == pytest.approx(14, abs=2)
 
 
@@ -57,6 +57,16 @@ def test_every_layout_notices_a_knob_turned_over_two_seconds(layout):
 def test_what_a_room_does_is_not_taken_for_gain(scene):
     faults, gains_db, _ = heard(scene())
     assert (set(faults), set(gains_db)) == ({""}, {0})
+
+
+@pytest.mark.parametrize("commissioned", [False, True])
+def test_a_fan_that_slows_for_the_first_night_and_speeds_up_again_is_no_fault(commissioned):
+    baseline = measure_baseline(steady(10), AMBIX, RATE_HZ) if commissioned else None
+    sensor = replace(AMBIX, baseline=baseline)
+    evening = heard(steady(30), gained(steady(95, 1), -12), sensor=sensor)
+    memory = stored(evening.health.memory())
+    morning = heard(gained(steady(20), -12), steady(100, 1), sensor=sensor, memory=memory)
+    assert (set(evening.faults + morning.faults), morning.gains_db[-1]) == ({""}, 0)
 
 
 def test_a_cover_is_a_fault_until_it_comes_off():
