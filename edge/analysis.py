@@ -23,7 +23,7 @@ SAME_SOUND_S = 0.06  # between two tracks, and less than between the shots of a 
 
 
 class Step(NamedTuple):
-    """One block's passage. The block ends at `pipeline.elapsed_s`; it is empty at a gap."""
+    """A block and what it gave. It ends at `pipeline.elapsed_s`; it is empty at a gap."""
 
     block: Samples
     updates: list[Event]
@@ -101,7 +101,7 @@ def events_in(
 
 
 def merge_tracks(by_track: dict[int, list[Event]]) -> list[tuple[int, Event]]:
-    """In order of onset, numbered afresh. A sound on several tracks is told only once."""
+    """In order of onset, numbered afresh. A sound on several tracks is kept once."""
     found = [(track, event) for track, events in by_track.items() for event in events]
     kept: list[tuple[int, Event]] = []
     for track, event in sorted(found, key=lambda pair: pair[1].start_s):
@@ -109,12 +109,12 @@ def merge_tracks(by_track: dict[int, list[Event]]) -> list[tuple[int, Event]]:
         together = event.start_s - other.start_s < SAME_SOUND_S
         if other_track == track or other.label != event.label or not together:
             kept.append((track, event))
-        elif _weight(event) > _weight(other):
+        elif _rank(event) > _rank(other):
             kept[-1] = track, event
     return [(track, replace(event, id=number)) for number, (track, event) in enumerate(kept, 1)]
 
 
-def _weight(event: Event) -> tuple[bool, bool, bool, float]:
+def _rank(event: Event) -> tuple[bool, bool, bool, float]:
     return event.confirmed, event.alarm, event.azimuth_deg is not None, event.score
 
 

@@ -50,7 +50,7 @@ class FailedChannels:
         self._clear_recovered(levels_db, statistics.originals)
         if not suspects:
             self._floors_db = np.minimum(self._floors_db + 1, levels_db[:, 1])
-        if self._layout.name is None:  # with no bearing to spoil, only the one listened to matters
+        if self._layout.name is None:  # with no bearing, only the channel in use matters
             suspects = {0: DEAD} if suspects.get(0) == DEAD and len(levels_db) > 2 else {}
         if self.failed and not quiet:  # too few are left to tell a failure from a lone source
             suspects = {}
@@ -94,7 +94,7 @@ class FailedChannels:
     def _is_dead(
         self, index: int, levels_db: Vector, statistics: Statistics, second: Samples
     ) -> bool:
-        """A draught or a buzz in other channels makes one look weak too, but it still hears."""
+        """Being weak is not enough: a draught or a buzz may have raised the other channels."""
         bass_db, middle_db, treble_db = levels_db.max(axis=0) - levels_db[index]
         if np.isfinite(self._floors_db[index]):
             fallen = levels_db[index][1] < self._floors_db[index] - FALLEN_DB

@@ -64,7 +64,7 @@ class SensorFeed:
         return self._problem or ("the sensor has stalled: no samples" if stalled else None)
 
     def faults(self) -> list[str]:
-        """What is wrong with that which is heard."""
+        """What is wrong with the audio that does arrive."""
         breaking_up = self._monotonic() - self._gaps_at_s[0] < BREAKING_UP_S
         return getattr(self._device, "notes", []) + [BREAKING_UP] * breaking_up
 

@@ -36,7 +36,7 @@ class Recording:
         decoder = _open(path, track)
         if track is None and len(decoder.tracks) > 1:
             decoder.close()
-            decoder = _open(path, max(decoder.tracks, key=lambda track: _promise(path, track)))
+            decoder = _open(path, max(decoder.tracks, key=lambda track: _rank(path, track)))
         self._decoder = decoder
         self.track, self.tracks = decoder.track, decoder.tracks
         self.layout = decoder.layout  # as its header declares, if it does
@@ -88,14 +88,14 @@ class Recording:
         return blocks if self.rate_hz == self.original_rate_hz else self._resampled(blocks)
 
     def _decoded(self) -> Iterator[Samples | Gap]:
-        frames, mended = 0, False
+        frames, noted = 0, False
         try:
             for block in self._decoder.blocks():
                 if isinstance(block, Gap):
                     lost_s = block.frames / self.original_rate_hz
                     self.gaps += [(self.read_s, lost_s)] if lost_s > 0 else []
-                elif (first := _silence_non_numbers(block)) is not None and not mended:
-                    at_s, mended = self.read_s + first / self.original_rate_hz, True
+                elif (first := _silence_non_numbers(block)) is not None and not noted:
+                    at_s, noted = self.read_s + first / self.original_rate_hz, True
                     self.damage.append(
                         f"NaN or infinite samples, the first at {at_s:.2f} s, were read as silence"
                     )
@@ -150,8 +150,8 @@ class Recording:
         self.close()
 
 
-def _promise(path: Path, track: int) -> tuple[bool, float]:
-    """A 360° camera writes a stereo mix beside its four channels, which alone give bearings."""
+def _rank(path: Path, track: int) -> tuple[bool, float]:
+    """Four channels come first, since a 360° camera adds a stereo mix; then the loudest."""
     peak = 0.0
     with closing(_open(path, track)) as decoder, suppress(EarshotError):
         for block in decoder.blocks():
@@ -187,7 +187,7 @@ def _open_container(path: Path, track: int | None) -> "Container":
 
 
 def _silence_non_numbers(block: Samples) -> int | None:
-    """Mend the block in place, and return the first frame that needed it."""
+    """Zero them in place, and return the first frame that needed it."""
     if np.vdot(block, block) < LARGEST_SAMPLE**2:
         return None
     bad = ~(np.abs(block) < LARGEST_SAMPLE)

@@ -105,7 +105,7 @@ class SensorHealth:
     def _describe(self) -> None:
         used, failed, pressure = self._layout.used, self._channels.failed, self._order.pressure
         self.misordered = pressure != 0 and not failed
-        # A wrong order is a guess, so no channel is singled out to be listened to.
+        # The true order is only a guess, so all channels count as failed and all are listened to.
         self.failed_channels = frozenset(used if self.misordered else [used[at] for at in failed])
         faults = [MISORDERED.format(used[pressure])] if self.misordered else []
         cost = "" if self._layout.keeps_azimuth(self.failed_channels) else ": no bearing is given"

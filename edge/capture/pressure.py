@@ -16,7 +16,7 @@ WEAK_RATIO = 0.1
 
 
 class PressureDownmix:
-    """Sensor health takes seconds to be sure of a dead channel, and a shot cannot wait for that."""
+    """Checks each hop for a dead pressure channel, since `SensorHealth` takes seconds to."""
 
     def __init__(self, layout: Layout, rate_hz: int) -> None:
         self._downmix = Downmix(rate_hz)
@@ -28,18 +28,18 @@ class PressureDownmix:
         """Bring `mono` up to `stop`, a whole number of hops, without the `failed` channels."""
         while (start := mono.written) < stop:
             frames = raw.read(start * self.step, stop * self.step)
-            dead, hops = _first_run(frames, self._used, self.step)
+            dead, hops = _leading_state(frames, self._used, self.step)
             weights = self._weights(failed | {int(self._used[0])} if dead else failed)
             self._downmix.follow(raw, weights, mono, start + hops * HOP)
 
 
 @njit(cache=True, nogil=True)
-def _first_run(frames: Samples, used: np.ndarray, step: int) -> tuple[bool, int]:
+def _leading_state(frames: Samples, used: np.ndarray, step: int) -> tuple[bool, int]:
     """Whether the first used channel is dead in the first hop, and for how many that holds."""
     length, first = HOP * step, False
     for hop in range(len(frames) // length):
         span = frames[hop * length : (hop + 1) * length : step]
-        dead = first_is_dead(span[-8:], used) and first_is_dead(span, used)  # eight are quicker
+        dead = first_is_dead(span[-8:], used) and first_is_dead(span, used)  # a quick exit
         if hop and dead != first:
             return first, hop
         first = dead
@@ -48,7 +48,7 @@ def _first_run(frames: Samples, used: np.ndarray, step: int) -> tuple[bool, int]
 
 @njit(cache=True, nogil=True)
 def first_is_dead(frames: Samples, used: np.ndarray) -> bool:
-    """Two channels must outdo the first used one, as a crackle in one lead does not."""
+    """Two other channels must be much louder, so that a crackle in one lead does not count."""
     own, loudest, louder = 0.0, 0.0, 0
     for place, channel in enumerate(used):
         power = 0.0

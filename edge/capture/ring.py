@@ -30,13 +30,10 @@ class Ring:
 
     def read(self, start: int, stop: int) -> Samples:
         """Frames `start` to `stop`, valid until the next write. `start` may be negative."""
-        self.require(start, stop)
+        if not self.written - len(self.samples) <= start <= stop <= self.written:
+            raise IndexError(f"frames {start} to {stop} are not in the ring")
         at = start % len(self.samples)
         wrapped = at + stop - start - len(self.samples)
         if wrapped <= 0:
             return self.samples[at : at + stop - start]
         return np.concatenate([self.samples[at:], self.samples[:wrapped]])
-
-    def require(self, start: int, stop: int) -> None:
-        if not self.written - len(self.samples) <= start <= stop <= self.written:
-            raise IndexError(f"frames {start} to {stop} are not in the ring")

@@ -29,7 +29,7 @@ class _Stream(soundfile.SoundFile):
         return False  # or soundfile seeks after each read, which restarts a FLAC or MP3 decoder
 
 
-class _Headless(io.FileIO):
+class _OffsetFile(io.FileIO):
     """A file that seems to begin at `start`."""
 
     start = 0
@@ -93,7 +93,7 @@ class SoundFile:
         """
         frame_bytes = SAMPLE_BYTES[self._file.subtype] * self.channels
         stated = self._file.frames * frame_bytes
-        source: int | _Headless
+        source: int | _OffsetFile
         if piped:
             if stated and not _is_unknown(stated):
                 self._frames = self._file.frames
@@ -107,7 +107,7 @@ class SoundFile:
             tag_follows = os.pread(descriptor, 3, end + end % 2) in (b"ID3", b"TAG", b"id3", b"LIS")
             if chunks_follow or tag_follows or size < end + frame_bytes:
                 return
-            source = self._closing.enter_context(_Headless(os.dup(descriptor)))
+            source = self._closing.enter_context(_OffsetFile(os.dup(descriptor)))
             source.start, self._frames = start, (size - start) // frame_bytes
         form = self.rate_hz, self.channels, self._file.subtype, "LITTLE", "RAW"
         self._file = self._closing.enter_context(_Stream(source, "r", *form))

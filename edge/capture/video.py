@@ -36,7 +36,7 @@ class Container:
         )
         self.track, self.track_count = track or min(self.tracks, default=1), len(audio)
         if self.track not in self.tracks:
-            problem = self._why_unheard()
+            problem = self._why_unreadable()
             self.close()
             raise EarshotError(problem)
         self._track = stream = audio[self.track - 1]
@@ -63,7 +63,7 @@ class Container:
             container.seek(container.start_time or 0)
         return container
 
-    def _why_unheard(self) -> str:
+    def _why_unreadable(self) -> str:
         if self.tracks:
             return f"it has no track {self.track} that can be read"
         if any(not each.codec_context for each in self._container.streams.audio):

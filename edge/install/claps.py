@@ -73,7 +73,7 @@ def _is_clap(powers: Samples, at: int) -> bool:
 
 
 def _first_arrival(frames: Samples, layout: Layout, rate_hz: int) -> tuple[Vector, Vector]:
-    signals = _finely(frames, layout, rate_hz)
+    signals = _upsampled(frames, layout, rate_hz)
     sizes, middle = np.abs(signals), len(signals) // 2
     start, stop = middle - FINE_RATE_HZ // 1000, middle + RISE_MS * FINE_RATE_HZ // 1000
     near = sizes[start:stop]
@@ -95,7 +95,7 @@ def _first_arrival(frames: Samples, layout: Layout, rate_hz: int) -> tuple[Vecto
     return strengths, leads_m / array_radius_m(layout)
 
 
-def _finely(frames: Samples, layout: Layout, rate_hz: int) -> Vector:
+def _upsampled(frames: Samples, layout: Layout, rate_hz: int) -> Vector:
     """The middle 32 ms of the layout's channels, equalised, without rumble, and interpolated."""
     half = 16 * rate_hz // 1000
     middle = frames[len(frames) // 2 - half - 1 : len(frames) // 2 + half, layout.used]

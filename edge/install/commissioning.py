@@ -14,7 +14,7 @@ from edge.install.checks import Checks, Result
 from edge.install.coverage import named
 from edge.install.handover import handover_record
 from edge.install.loudspeaker_calibration import calibrate_loudspeaker
-from edge.install.questions import Stopped, choose, confirm, insist
+from edge.install.questions import Stopped, ask_required, choose, confirm
 from edge.install.saving import forget, note, recall, remember
 from edge.install.sensor_calibration import calibrate_bearings, calibrate_level
 from edge.install.walk_test import walk_test
@@ -28,7 +28,7 @@ LEAST_SHARE_HEARD = 2 / 3  # of a walk test's places; the rest need a reason
 LEAST_UNPLACED_SOUNDS = 5  # four corners and the middle
 
 
-class Step(NamedTuple):
+class CommissioningStep(NamedTuple):
     name: str
     run: Callable[[], str]  # gives a summary for the record
     required: bool = False
@@ -46,11 +46,11 @@ def commission(site_file: Path) -> Path:
     site = load_site(site_file)
     if unsafe := site.relay.warnings():
         raise EarshotError(f"not commissioned; {unsafe[0]}")
-    installer = insist("Your name, for the handover record:")
+    installer = ask_required("Your name, for the handover record:")
     _check(site_file, calibrated=False)
     if not confirm("Read the settings and warnings above. Are they as you intend?"):
         raise EarshotError(f"not commissioned; correct {site_file}")
-    # A battery clock that was set hours out vouches for itself all the same.
+    # The check trusts a battery clock, even one that was set hours out.
     if not confirm(f"Is it {site.local(client.status().time):%R on %A %-d %B %Y} here?"):
         raise EarshotError("not commissioned; set the clock, and `rules.time_zone`")
 
@@ -61,7 +61,9 @@ def commission(site_file: Path) -> Path:
     try:
         _set_commissioned(site_file, True)
         if "fault" in wired(site.relay):  # until now it has signalled without a break
-            step = Step("FAULT wiring", partial(prove_contacts, client, ["fault"]), required=True)
+            step = CommissioningStep(
+                "FAULT wiring", partial(prove_contacts, client, ["fault"]), required=True
+            )
             done[step.name] = _attempt(site_file, step)
         status = client.status()
         record = handover_record(site_file, status, installer, done, checks)
@@ -75,22 +77,24 @@ def commission(site_file: Path) -> Path:
     return path
 
 
-def _steps(site_file: Path, site: Site, client: Client) -> Iterator[Step]:
+def _steps(site_file: Path, site: Site, client: Client) -> Iterator[CommissioningStep]:
     contacts: list[Contact] = [c for c in ("alarm", "confirmed") if c in wired(site.relay)]
     if not site.boxes:  # a hub has no sensor
         if site.sensor.layout:  # first, since it may find the pressure on another channel
-            yield Step("Bearings", partial(calibrate_bearings, site_file))
+            yield CommissioningStep("Bearings", partial(calibrate_bearings, site_file))
         needed = "confirmed" in contacts and site.sensor.full_scale_db_spl is None
-        yield Step("Level", partial(calibrate_level, site_file), required=needed)
+        yield CommissioningStep("Level", partial(calibrate_level, site_file), required=needed)
     if site.loudspeaker:
-        yield Step("Loudspeaker", partial(calibrate_loudspeaker, site_file), required=True)
+        yield CommissioningStep(
+            "Loudspeaker", partial(calibrate_loudspeaker, site_file), required=True
+        )
     for index in range(len(site.cameras)):
-        yield Step(f"Camera {index + 1}", partial(calibrate_camera, site_file, index))
+        yield CommissioningStep(f"Camera {index + 1}", partial(calibrate_camera, site_file, index))
     if not site.boxes:
-        yield Step("Walk test", partial(_walk, site_file), required=True)
+        yield CommissioningStep("Walk test", partial(_walk, site_file), required=True)
     if contacts:
-        yield Step("Wiring", partial(prove_contacts, client, contacts), required=True)
-        yield Step("Restart", partial(prove_restart, site_file))
+        yield CommissioningStep("Wiring", partial(prove_contacts, client, contacts), required=True)
+        yield CommissioningStep("Restart", partial(prove_restart, site_file))
 
 
 def _check(site_file: Path, *, calibrated: bool) -> list[Result]:
@@ -111,7 +115,7 @@ def _check(site_file: Path, *, calibrated: bool) -> list[Result]:
     return results
 
 
-def _attempt(site_file: Path, step: Step) -> str:
+def _attempt(site_file: Path, step: CommissioningStep) -> str:
     print(f"\n== {step.name}")
     options, default, kept = ("go", "quit") if step.required else ("go", "skip", "quit"), "go", ""
     if earlier := recall(site_file, step.name):
@@ -134,7 +138,7 @@ def _attempt(site_file: Path, step: Step) -> str:
             return summary
     if answer == "quit":
         raise Stopped("not commissioned; what is done is kept")
-    return kept or f"SKIPPED: {insist('Why, for the record?')}"
+    return kept or f"SKIPPED: {ask_required('Why, for the record?')}"
 
 
 def _walk(site_file: Path) -> str:
@@ -144,7 +148,7 @@ def _walk(site_file: Path) -> str:
     if len(coverage.heard) < LEAST_SHARE_HEARD * len(coverage.places):
         raise EarshotError(f"nothing was heard from {named(*coverage.missed)}")
     reasons = [
-        f"{named(place)} is left out: {insist(f'Why may {named(place)} be left uncovered?')}"
+        f"{named(place)} is left out: {ask_required(f'Why may {named(place)} be left uncovered?')}"
         for place in coverage.missed
     ]
     if not confirm("Was every clap heard, and did any cameras turn to it?"):

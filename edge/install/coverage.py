@@ -17,8 +17,8 @@ NEAREST_M = 2.0
 RECOGNITION_MEASURED_M = 14.0  # the farthest shots and screams behind docs/results.md
 
 
-class Coverage:
-    """`places` holds the farthest spot in each direction, which vouches for those nearer.
+class WalkCoverage:
+    """`places` holds the farthest spot in each direction: nearer ones are easier to hear.
 
     It is empty unless the site file gives a layout, the sensor's position and the room.
     """

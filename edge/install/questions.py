@@ -22,7 +22,7 @@ def ask(question: str, default: str = "") -> str:
         raise Stopped(f"no answer to: {question}") from None
 
 
-def insist(question: str) -> str:
+def ask_required(question: str) -> str:
     while not (answer := ask(question)):
         pass
     return answer

@@ -13,7 +13,7 @@ from edge.capture.ring import Ring
 from edge.errors import EarshotError
 from edge.geometry import Vector, angle_between_deg, bearing_of, orientation, unit_vector, wrap_deg
 from edge.install.claps import Clap
-from edge.install.sensor_fit import Fit, check_directions, fit_sensor
+from edge.install.sensor_fit import SensorFit, check_directions, fit_sensor
 from edge.locate import Locator
 from edge.site import Site
 from edge.site.section import Point
@@ -114,7 +114,7 @@ def solve(site: Site, directions: Vector, claps: list[list[Clap]], rate_hz: int)
     )
 
 
-def _findings(fit: Fit, used: list[int]) -> list[str]:
+def _findings(fit: SensorFit, used: list[int]) -> list[str]:
     findings = []
     for place, (found, gain) in enumerate(zip(fit.order, fit.gains, strict=True)):
         if fit.order[found] != place:

@@ -29,7 +29,7 @@ CAPSULE_STEPS = 100
 FAULT_DEG, UPSIDE_DOWN_DEG = 40.0, 60.0
 
 
-class Fit(NamedTuple):
+class SensorFit(NamedTuple):
     order: tuple[int, ...]  # where each of the layout's channels is found at present
     gains: Vector  # that correct them, relative to the pressure, first microphone or median capsule
     to_room: Vector
@@ -47,7 +47,7 @@ def check_directions(directions: Vector) -> None:
         )
 
 
-def fit_sensor(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Fit:
+def fit_sensor(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> SensorFit:
     """`directions` are unit vectors in the room, and `claps` holds those heard from each."""
     loudest = np.abs([clap.strengths for spot in claps for clap in spot]).max(axis=0)
     if loudest.min() < DEAD_RATIO * loudest.max():
@@ -64,26 +64,32 @@ def fit_sensor(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> F
         )
     good = [fit for fit in fits if fit.misfit_deg < 1.5 * least_deg + AS_GOOD_DEG]
     best = min(good, key=lambda fit: _unlikeliness(fit, layout))
-    if _faults(best) and any(np.abs(fit.axes - best.axes).max() > 0.5 for fit in good):
+    if _wiring_faults(best) and any(np.abs(fit.axes - best.axes).max() > 0.5 for fit in good):
         raise EarshotError("more than one wiring fits these claps: add a spot far from the others")
     mismatches_db = np.abs(20 * np.log10(np.abs(best.gains)))
     matched = np.where(mismatches_db < MATCHED_DB, np.sign(best.gains), best.gains)
     return best._replace(gains=matched)
 
 
-def _vector_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
+def _vector_fits(
+    layout: Layout, directions: Vector, claps: list[list[Clap]]
+) -> Iterator[SensorFit]:
     matrix = VECTOR_LAYOUTS[str(layout.name)]
     for order in permutations(range(4)):
         ratios = [_strengths(spot, order[0])[list(order[1:])] for spot in claps]
         for signs in product((1.0, -1.0), repeat=3):
             measured = np.array(ratios) * signs / matrix[0, 0]
-            to_room, gains, misfit_deg = _turn(measured, directions, matrix[1:, 1:], scale=True)
+            to_room, gains, misfit_deg = _fit_rotation(
+                measured, directions, matrix[1:, 1:], scale=True
+            )
             axes = np.zeros((4, 3))
             axes[list(order[1:])] = np.array(signs)[:, None] * matrix[1:, 1:] @ to_room.T
-            yield Fit(order, _mostly_upright([1, *gains * signs]), to_room, misfit_deg, axes)
+            yield SensorFit(order, _mostly_positive([1, *gains * signs]), to_room, misfit_deg, axes)
 
 
-def _capsule_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
+def _capsule_fits(
+    layout: Layout, directions: Vector, claps: list[list[Clap]]
+) -> Iterator[SensorFit]:
     """No capsule hears the pressure alone, so the rotation and the gains are fitted by turns."""
     loudest = [int(np.abs(spot[0].strengths).argmax()) for spot in claps]
     heard = np.array([_strengths(*each) for each in zip(claps, loudest, strict=True)])
@@ -99,29 +105,31 @@ def _capsule_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -
             gains /= np.median(gains)
         misfit_deg = _misfit_deg(measured - directions @ to_room)
         axes = (CAPSULE_AXES @ to_room.T)[np.argsort(order)]
-        yield Fit(order, _mostly_upright(gains * signs[list(order)]), to_room, misfit_deg, axes)
+        yield SensorFit(
+            order, _mostly_positive(gains * signs[list(order)]), to_room, misfit_deg, axes
+        )
 
 
 def _strengths(claps: list[Clap], over: int) -> Vector:
-    return np.median([_over(clap.strengths, over) for clap in claps], axis=0)
+    return np.median([_relative_to(clap.strengths, over) for clap in claps], axis=0)
 
 
-def _array_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[Fit]:
+def _array_fits(layout: Layout, directions: Vector, claps: list[list[Clap]]) -> Iterator[SensorFit]:
     places = (layout.microphones_m - layout.microphones_m.mean(axis=0)) / array_radius_m(layout)
     leads = np.array([np.median([clap.leads for clap in spot], axis=0) for spot in claps])
     strengths = _strengths([clap for spot in claps for clap in spot], 0)
     # Eight microphones have 40,320 orders, so fit only those that keep the array's shape.
     found = np.linalg.lstsq(directions, leads)[0].T
     orders = np.array(list(permutations(range(len(places)))))
-    strains = ((found[orders] @ found[orders].mT - places @ places.T) ** 2).sum(axis=(1, 2))
-    for order in orders[np.argsort(strains)[:LIKELY_ORDERS]]:
-        to_room, _, misfit_deg = _turn(leads[:, order], directions, places, scale=False)
-        gains = _mostly_upright(_over(1 / (strengths[order] + 1e-9), 0))
+    distortions = ((found[orders] @ found[orders].mT - places @ places.T) ** 2).sum(axis=(1, 2))
+    for order in orders[np.argsort(distortions)[:LIKELY_ORDERS]]:
+        to_room, _, misfit_deg = _fit_rotation(leads[:, order], directions, places, scale=False)
+        gains = _mostly_positive(_relative_to(1 / (strengths[order] + 1e-9), 0))
         axes = (places @ to_room.T)[np.argsort(order)]
-        yield Fit(tuple(order.tolist()), gains, to_room, misfit_deg, axes)
+        yield SensorFit(tuple(order.tolist()), gains, to_room, misfit_deg, axes)
 
 
-def _turn(
+def _fit_rotation(
     measured: Vector, directions: Vector, axes: Vector, *, scale: bool
 ) -> tuple[Vector, Vector, float]:
     """Solve `measured * gains = directions @ to_room @ axes.T` by Gauss-Newton steps."""
@@ -149,21 +157,21 @@ def _nearest_rotation(matrix: Vector) -> Vector:
     return left * [1, 1, np.linalg.det(left @ right)] @ right
 
 
-def _over(values: Vector, index: int) -> Vector:
+def _relative_to(values: Vector, index: int) -> Vector:
     return values / (values[index] or 1e-9)
 
 
-def _mostly_upright(gains: list[float] | Vector) -> Vector:
+def _mostly_positive(gains: list[float] | Vector) -> Vector:
     """Inverting every channel changes nothing."""
     return np.array(gains) * (-1 if np.sign(gains).sum() < 0 else 1)
 
 
-def _faults(fit: Fit) -> int:
+def _wiring_faults(fit: SensorFit) -> int:
     moved = sum(place != found for place, found in enumerate(fit.order))
     return math.ceil(moved / 2) + int((fit.gains < 0).sum())
 
 
-def _unlikeliness(fit: Fit, layout: Layout) -> float:
+def _unlikeliness(fit: SensorFit, layout: Layout) -> float:
     forward_deg, _, up_deg = map(angle_between_deg, fit.to_room.T, layout.to_room.T)
     tilt_deg = min(up_deg, 180 - up_deg + UPSIDE_DOWN_DEG)
-    return FAULT_DEG * _faults(fit) + tilt_deg + forward_deg / 10
+    return FAULT_DEG * _wiring_faults(fit) + tilt_deg + forward_deg / 10

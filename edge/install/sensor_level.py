@@ -20,14 +20,16 @@ LEAST_RISE_DB = 10.0
 FULL_SCALE_DB_SPL = (90.0, 150.0)  # below, a shout overloads it; above, a room is lost in its hiss
 
 
-class Meter(NamedTuple):
+class MeteredLevels(NamedTuple):
     """The pressure's level and the channels' peak, for each half second."""
 
     levels_dbfs: np.ndarray
     peaks: np.ndarray
 
 
-def meter(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba: bool = True) -> Meter:
+def meter(
+    blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba: bool = True
+) -> MeteredLevels:
     length = rate_hz // SPANS_PER_S
     frequencies_hz, window = np.fft.rfftfreq(length, 1 / rate_hz), np.hanning(length)
     weights = _a_weights(frequencies_hz) if dba else frequencies_hz >= 20
@@ -40,10 +42,10 @@ def meter(blocks: Iterable[Samples], layout: Layout, rate_hz: int, *, dba: bool 
             pressure = span @ layout.pressure_weights()
             powers.append(np.abs(np.fft.rfft(pressure * window)) ** 2 @ weights)
             peaks.append(np.abs(span.take(layout.used, axis=1)).max())
-    return Meter(10 * np.log10(np.array(powers) + 1e-20), np.array(peaks))
+    return MeteredLevels(10 * np.log10(np.array(powers) + 1e-20), np.array(peaks))
 
 
-def steady_dbfs(heard: Meter) -> float:
+def steady_dbfs(heard: MeteredLevels) -> float:
     """The level over the loudest steady three seconds."""
     levels_db, count = heard.levels_dbfs, STEADY_S * SPANS_PER_S
     if len(levels_db) < count:
@@ -64,7 +66,7 @@ def steady_dbfs(heard: Meter) -> float:
     return float(np.median(steady_db[steady_db > steady_db[loudest] - STEADY_DB / 2]))
 
 
-def require_rise(level_dbfs: float, room: Meter) -> None:
+def require_rise(level_dbfs: float, room: MeteredLevels) -> None:
     """`room` must hold a second that is well below the level. Digital silence is no room."""
     quiet = (room.levels_dbfs > NO_SIGNAL_DBFS) & (room.levels_dbfs < level_dbfs - LEAST_RISE_DB)
     if not sliding_window_view(quiet, SPANS_PER_S).all(axis=1).any():

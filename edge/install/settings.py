@@ -28,10 +28,10 @@ def in_words(site: Site) -> str:
 def doubts(site: Site) -> Iterator[str]:
     alarms = _alarm_labels(site)
     for hours, labels in alarms.items():
-        if deaf := sorted(THREATS - labels):
-            yield f"`rules.{hours}` keeps {' and '.join(deaf)} from signalling ALARM"
-    if jumpy := sorted(alarms["open"] - THREATS - {"glass"}):
-        yield f"`rules.open` alarms on {' and '.join(jumpy)}, which customers will set off"
+        if silenced := sorted(THREATS - labels):
+            yield f"`rules.{hours}` keeps {' and '.join(silenced)} from signalling ALARM"
+    if everyday := sorted(alarms["open"] - THREATS - {"glass"}):
+        yield f"`rules.open` alarms on {' and '.join(everyday)}, which customers will set off"
     if site.rules.opening_hours and (site.rules.time_zone or "").startswith(FIXED_ZONES):
         yield "`rules.time_zone` may keep no summer time: name a city, like 'Europe/London'"
     if site.relay.confirm_within_s < SHORTEST_CONFIRMATION_S:

@@ -1,14 +1,11 @@
 """A first site file, with the keys that an installer needs and a word on each."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import tomlkit
 
+from edge.capture.alsa import Device
 from edge.install.presets import Preset, preset_for
-
-if TYPE_CHECKING:
-    from edge.capture.alsa import Device
 
 TEMPLATE = """\
 # One Earshot box. docs/site-file.md explains every key; `earshot check` tries them.
@@ -68,7 +65,7 @@ JOURNAL_FILE = "events.db"
 MODELS_FOLDER = "models"
 
 
-def likely_device(devices: "Sequence[Device]", preset: Preset | None = None) -> str | None:
+def likely_device(devices: Sequence[Device], preset: Preset | None = None) -> str | None:
     """The one card that is this sensor, or any known sensor; or else the only card there is."""
     cards = [device for device in devices if device.name.startswith("hw:")]
     known = [card for card in cards if preset_for(card.description)]
@@ -79,7 +76,7 @@ def likely_device(devices: "Sequence[Device]", preset: Preset | None = None) -> 
 
 
 def site_text(
-    devices: "Sequence[Device]",
+    devices: Sequence[Device],
     *,
     keys_file: str,
     board: bytes = b"",

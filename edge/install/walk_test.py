@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge.formats import Row, write_table
-from edge.install.coverage import Coverage, named
+from edge.install.coverage import WalkCoverage, named
 from edge.listen.client import Client, NotRunning
 from edge.listen.status import Status
 from edge.records import Event
@@ -17,9 +17,9 @@ POLL_S = 0.3
 CAMERA_S = 1.5  # how long a sound's row waits to say what the cameras did
 
 
-def walk_test(site_file: Path, *, until_covered: bool = False) -> Coverage:
+def walk_test(site_file: Path, *, until_covered: bool = False) -> WalkCoverage:
     """Runs until Ctrl-C, or until the listener ends the test."""
-    client, coverage = Client(site_file), Coverage(load_site(site_file))
+    client, coverage = Client(site_file), WalkCoverage(load_site(site_file))
     earlier = {event.name for event in client.status().events}
 
     def rows() -> Iterator[Row]:
@@ -55,7 +55,7 @@ def _sounds(client: Client, shown: set[str]) -> Iterator[tuple[Event, Status]]:
                 yield event, status
 
 
-def _columns(event: Event, status: Status, coverage: Coverage) -> dict[str, str]:
+def _columns(event: Event, status: Status, coverage: WalkCoverage) -> dict[str, str]:
     margin_db = event.level_dbfs - status.levels[-1].threshold_dbfs if status.levels else 0.0
     place = coverage.add(event)
     actions = [f"{o.output}: {o.action}" for o in status.outcomes if o.event_id == event.id]

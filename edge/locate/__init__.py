@@ -27,7 +27,6 @@ class Locator:
         elif self._layout.name:
             self._method = FirstArrival(site, self._layout, rate_hz, self._network)
         self._failed: frozenset[int] = frozenset()
-        self.used_channels = self._layout.used
         self.pressure_weights = self._layout.pressure_weights()
 
     def use_network(self, weights: bytes | None) -> None:

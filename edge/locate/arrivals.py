@@ -16,11 +16,11 @@ HOP_S = 0.0015  # a frame is two hops, so the first is over before the floor's e
 CELLS = 160
 LONGEST_S = 0.6  # of a sound: even speech gains next to nothing from more
 LOOK_BACK_S = 0.15  # a soft start can come this long before the detector's onset
-ONSET_DOUBT_S = 0.025
+ONSET_ERROR_S = 0.025
 BACKGROUND_HOPS = 40
 STRETCH_HOPS = 16  # the shortest sound that is located
 BLAST_HOPS = 5  # kept after the sharpest rise
-MEMORIES_S = (0.012, 0.05)  # of the nearest echoes, and of the reverberation
+DECAYS_S = (0.012, 0.05)  # of the nearest echoes, and of the reverberation
 TRUSTED_HZ = 4500.0  # above this, real capsules drift from their ideal patterns
 ARRAY_KNEE_BIN = 4  # the lower the frequency, the less an array's phases differ
 SILENCE = 1e-13
@@ -43,12 +43,12 @@ class ArrivalFinder:
     def __init__(self, layout: Layout, rate_hz: int, hop_s: float) -> None:
         self._layout, self._rate_hz, self._hop_s = layout, rate_hz, hop_s
         self._hop = hop = round(hop_s * rate_hz)
-        self._memories = np.exp(-hop_s / np.array(MEMORIES_S, np.float32))
+        self._decays = np.exp(-hop_s / np.array(DECAYS_S, np.float32))
         bins = np.arange(BINS + 2)  # one more at each end, as neighbours
         frequencies_hz = bins / (2 * hop_s)
-        self._trust = (1 / (1 + (frequencies_hz[1:-1] / TRUSTED_HZ) ** 10)).astype(np.float32)
+        self._bin_weights = (1 / (1 + (frequencies_hz[1:-1] / TRUSTED_HZ) ** 10)).astype(np.float32)
         if layout.name == "array":
-            self._trust /= 1 + (ARRAY_KNEE_BIN / bins[1:-1]) ** 2
+            self._bin_weights /= 1 + (ARRAY_KNEE_BIN / bins[1:-1]) ** 2
         # A Hann-windowed DFT for each signal. For so few bins it is much quicker than an FFT.
         phases = np.pi * np.arange(2 * hop)[:, None] / hop
         basis = np.sin(phases / 2) ** 2 * np.exp(-1j * phases * bins) / hop
@@ -62,7 +62,7 @@ class ArrivalFinder:
         """Frames from `quiet_since` to `onset` hold no other sound. None if nothing is heard."""
         hop, rate_hz = self._hop, self._rate_hz
         first = max(quiet_since, onset - round(LOOK_BACK_S * rate_hz))
-        first = max(min(first, onset - round(ONSET_DOUBT_S * rate_hz)), 0)
+        first = max(min(first, onset - round(ONSET_ERROR_S * rate_hz)), 0)
         hops = (min(stop, onset + round(LONGEST_S * rate_hz)) - first) // hop
         if hops < STRETCH_HOPS:
             return None
@@ -84,7 +84,7 @@ class ArrivalFinder:
         if (loudest := powers.max()) < SILENCE:
             return None
         powers = powers / (_background(powers, lead) + loudest / WIDEST_RANGE)
-        echoes, scores = _score(powers, self._trust, self._memories, lead)
+        echoes, scores = _score(powers, self._bin_weights, self._decays, lead)
         sharpest = int(scores.sum(axis=1).argmax())
         # Each bin's loudest cell is kept too: where there are no echoes, it is the best.
         scores[lead + powers[lead:].argmax(axis=0), np.arange(BINS)] = np.inf
@@ -96,7 +96,9 @@ class ArrivalFinder:
             span = slice(max(sharpest - STRETCH_HOPS, 0), sharpest + BLAST_HOPS)
             blast = signals[:, span].reshape(len(signals), -1).T, shares[span].ravel()
         cells, times = (spectra, powers, echoes, clipped), (lead, max(onset_hop, lead), self._hop_s)
-        return Arrivals(*describe(kept, *cells, self._trust, *times), clipped[kept // BINS], blast)
+        return Arrivals(
+            *describe(kept, *cells, self._bin_weights, *times), clipped[kept // BINS], blast
+        )
 
 
 def _quiet_hops(signals: Samples) -> int:
@@ -121,19 +123,19 @@ def _background(powers: Samples, lead: int) -> Samples:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _score(
-    powers: Samples, trust: Samples, memories: Samples, lead: int
+    powers: Samples, bin_weights: Samples, decays: Samples, lead: int
 ) -> tuple[Samples, Samples]:
-    """For each cell: the fading power of what came before it, by memory, and its rise over that."""
-    echoes = np.ones((len(powers), len(memories), BINS), np.float32)
+    """For each cell: the power before it, faded by each decay, and its rise over that."""
+    echoes = np.ones((len(powers), len(decays), BINS), np.float32)
     for frame in range(1, len(powers)):
-        for which, memory in enumerate(memories):
+        for which, decay in enumerate(decays):
             for index in range(BINS):
                 before, echo = powers[frame - 1, index] + 1, echoes[frame - 1, which, index]
-                echoes[frame, which, index] = before + memory * (echo - before)
+                echoes[frame, which, index] = before + decay * (echo - before)
     scores = np.zeros_like(powers)
     for frame in range(lead, len(powers)):
         for index in range(BINS):
             scores[frame, index] = (
-                rise(powers[frame, index], echoes[frame, 0, index]) * trust[index]
+                rise(powers[frame, index], echoes[frame, 0, index]) * bin_weights[index]
             )
     return echoes, scores

@@ -1,7 +1,7 @@
 """A tetrahedron's capsules are a centimetre or two apart, so a sound reaches them in turn.
 
 Mixed as if they were at one point, they would bend the treble's direction. But when they all
-overload, the order of arrival is what is left of it, and they can be heard as an array.
+overload, only their times of arrival still hold it, so they are then treated as an array.
 """
 
 import numpy as np

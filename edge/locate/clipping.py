@@ -1,7 +1,7 @@
-"""A blast that clips at once, located from the samples that it spares.
+"""A blast that clips at once, located from its unclipped samples.
 
-Clipping bends every frame that holds it. But a vector sensor's direction lies in the ratio of its
-channels at each instant, so a few samples on the blast's foot, or where it crosses zero, are
+Clipping distorts every frame that holds it. But a vector sensor's direction lies in the ratio of
+its channels at each instant, so a few samples at the blast's start, or where it crosses zero, are
 enough. They are trusted as far as they agree with one plane wave.
 """
 
@@ -16,13 +16,13 @@ from edge.records import FLAT_TOP, Samples
 
 LOWEST_OVERLOAD = 0.1  # of full scale
 QUIET_S = 0.008  # before the blast, for the noise
-FOOT_S, SEARCH_S = 0.0003, 0.0025  # before and after the first clipped sample
+LEAD_S, SEARCH_S = 0.0003, 0.0025  # before and after the first clipped sample
 OVER_NOISE = 10
 LEAST_NOISE = 0.004  # anything fainter may be a filter's ringing ahead of an echo
 LEAST_DEG = 2.5
-LATE_DEG, LATE_S = 5.0, 0.0015  # the doubt of a full-scale sample grows as the echoes gather
+LATE_DEG, LATE_S = 5.0, 0.0015  # a sample's error grows with time, as echoes arrive
 ELEVATION_SHARE = 0.6  # of a rough bearing's radius
-BENT_DEG = 35.0  # the least radius of a bearing drawn only from clipped cells
+CLIPPED_DEG = 35.0  # the least radius of a bearing drawn only from clipped cells
 
 
 def clipped_shares(frames: Samples, layout: Layout) -> Samples:
@@ -47,37 +47,39 @@ def clipped_shares(frames: Samples, layout: Layout) -> Samples:
 
 
 def allow_for_clipping(
-    rough: Estimate, bent: float, signals: Samples, clipped: Samples, rate_hz: int
+    rough: Estimate, clipped_share: float, signals: Samples, clipped: Samples, rate_hz: int
 ) -> Estimate:
-    """`bent` is the share of clipped samples in the cells that `rough` was drawn from.
+    """`clipped_share` is of the samples in the cells that `rough` was drawn from.
 
     `signals` are the pressure, x, y and z around the blast, and `clipped` their frames' shares.
     """
     first = int((clipped > 0).argmax())
-    start, stop = max(first - round(FOOT_S * rate_hz), 0), first + round(SEARCH_S * rate_hz)
+    start, stop = max(first - round(LEAD_S * rate_hz), 0), first + round(SEARCH_S * rate_hz)
     before = signals[max(start - round(QUIET_S * rate_hz), 0) : start, 0]
     # One clipped channel in four may hide that all the capsules behind it were overloaded.
-    widened = rough._replace(error_deg=max(rough.error_deg, BENT_DEG * min(4 * bent, 1)))
+    widened = rough._replace(
+        error_deg=max(rough.error_deg, CLIPPED_DEG * min(4 * clipped_share, 1))
+    )
     if rough.error_deg < LEAST_DEG or not len(before):
         return widened
     samples, noise = signals[start:stop].astype(float), max(before.std(), LEAST_NOISE)
     late_s = (np.arange(len(samples)) + start - first) / rate_hz
-    spared = (clipped[start:stop] == 0) & (np.abs(samples).max(axis=1) > OVER_NOISE * noise)
+    unclipped = (clipped[start:stop] == 0) & (np.abs(samples).max(axis=1) > OVER_NOISE * noise)
     best = rough
 
     # The ceiling's and the floor's echoes leave the azimuth alone, as do a clipped pressure and z.
-    # But a foot may come from a filter that smeared the clipping, which this fit cannot show.
+    # But unclipped first samples may be a filter's smear of the clipping, which fools this fit.
     speeds = np.hypot(samples[:, 1], samples[:, 2])
     level = (speeds < FLAT_TOP) & (speeds > OVER_NOISE * noise) & (clipped[start:stop] <= 0.5)
-    if level.sum() > 1 and not spared[late_s < 0].any():
-        axis, doubt_deg = _level_axis(samples[level, 1:3], late_s[level], noise)
-        if doubt_deg < rough.error_deg:
+    if level.sum() > 1 and not unclipped[late_s < 0].any():
+        axis, axis_error_deg = _level_axis(samples[level, 1:3], late_s[level], noise)
+        if axis_error_deg < rough.error_deg:
             upward, side = rough.direction[2], samples[:, 0] @ samples[:, 1:3] @ axis
             direction = np.append(math.copysign(math.sqrt(1 - upward**2), side) * axis, upward)
-            error_deg = math.hypot(doubt_deg, ELEVATION_SHARE * rough.error_deg)
+            error_deg = math.hypot(axis_error_deg, ELEVATION_SHARE * rough.error_deg)
             best = rough._replace(direction=direction, error_deg=error_deg)
-    if spared.any():
-        direction, error_deg = _plane_wave(samples[spared], late_s[spared], noise)
+    if unclipped.any():
+        direction, error_deg = _plane_wave(samples[unclipped], late_s[unclipped], noise)
         if error_deg < best.error_deg:
             best = rough._replace(direction=direction, error_deg=error_deg)
     return widened if best is rough else best
@@ -88,22 +90,22 @@ def _plane_wave(samples: Vector, late_s: Vector, noise: float) -> tuple[Vector, 
     intensities = np.cumsum(samples[:, :1] * samples[:, 1:], axis=0)
     powers = np.linalg.norm(intensities, axis=1) + 1e-30
     misfits = np.cumsum(np.vecdot(samples, samples)) - 2 * powers
-    doubts_deg = _doubts_deg(powers, misfits, late_s, noise)
-    best = doubts_deg.argmin()
-    return intensities[best] / powers[best], float(doubts_deg[best])
+    errors_deg = _errors_deg(powers, misfits, late_s, noise)
+    best = errors_deg.argmin()
+    return intensities[best] / powers[best], float(errors_deg[best])
 
 
 def _level_axis(velocities: Vector, late_s: Vector, noise: float) -> tuple[Vector, float]:
-    """Likewise, of a line through x and y. It takes two samples to test one."""
+    """The same for a line through x and y, from two samples or more."""
     powers, axes = np.linalg.eigh(np.cumsum(velocities[:, None] * velocities[..., None], axis=0))
-    doubts_deg = _doubts_deg(powers[:, 1], powers[:, 0], late_s, noise)
-    best = 1 + doubts_deg[1:].argmin()
-    return axes[best, :, 1], float(doubts_deg[best])
+    errors_deg = _errors_deg(powers[:, 1], powers[:, 0], late_s, noise)
+    best = 1 + errors_deg[1:].argmin()
+    return axes[best, :, 1], float(errors_deg[best])
 
 
-def _doubts_deg(powers: Vector, misfits: Vector, late_s: Vector, noise: float) -> Vector:
+def _errors_deg(powers: Vector, misfits: Vector, late_s: Vector, noise: float) -> Vector:
     counts = np.arange(1, len(powers) + 1)
     # One or two samples may fit by chance, so their misfit counts for more.
-    doubts_deg = np.degrees(np.sqrt(np.abs(misfits)) * (1 + 3 / counts) + 2 * noise)
-    doubts_deg += LATE_DEG * (np.maximum(late_s, 0) / LATE_S) ** 3 * np.sqrt(counts)
-    return LEAST_DEG + doubts_deg / np.sqrt(powers)
+    errors_deg = np.degrees(np.sqrt(np.abs(misfits)) * (1 + 3 / counts) + 2 * noise)
+    errors_deg += LATE_DEG * (np.maximum(late_s, 0) / LATE_S) ** 3 * np.sqrt(counts)
+    return LEAST_DEG + errors_deg / np.sqrt(powers)

@@ -26,7 +26,7 @@ def describe(
     powers: Samples,
     echoes: Samples,
     clipped: Samples,
-    trust: Samples,
+    bin_weights: Samples,
     lead: int,
     onset: int,
     hop_s: float,
@@ -57,12 +57,12 @@ def describe(
         exponents[cell] = np.pi / hop_s * complex(max(growth, 0), turn)
 
         power, near, far = powers[frame, index], echoes[frame, 0, index], echoes[frame, 1, index]
-        scores[cell] = rise(power, near) * trust[index]
+        scores[cell] = rise(power, near) * bin_weights[index]
         all_power = all_near = all_far = np.float32(1)
         for other in range(BINS):
-            all_power += trust[other] * powers[frame, other]
-            all_near += trust[other] * echoes[frame, 0, other]
-            all_far += trust[other] * echoes[frame, 1, other]
+            all_power += bin_weights[other] * powers[frame, other]
+            all_near += bin_weights[other] * echoes[frame, 0, other]
+            all_far += bin_weights[other] * echoes[frame, 1, other]
         row = features[cell]
         row[0], row[1], row[2] = 0.1 + power, near, far
         row[3], row[4], row[5] = all_power, all_near, all_far

@@ -55,8 +55,8 @@ class FirstArrival:
         # An array's direction lies in its zero crossings, which clipping spares.
         if not (found and arrivals.blast) or array:
             return found
-        bent = float(found.weights @ arrivals.clipped)
-        return allow_for_clipping(found, bent, *arrivals.blast, self._rate_hz)
+        clipped_share = float(found.weights @ arrivals.clipped)
+        return allow_for_clipping(found, clipped_share, *arrivals.blast, self._rate_hz)
 
     def _from_capsules(self, arrivals: Arrivals, capsules: Capsules) -> Estimate | None:
         aligned, apart = capsules.aligned(arrivals)

@@ -5,7 +5,7 @@ import math
 from edge.site import Site
 
 FLATTEST_DEG = 3.0
-LEAST_DROP_M = 0.3  # a sensor nearer than this to the height of mouths cannot judge range
+LEAST_DROP_M = 0.3  # a sensor nearer than this to the height of mouths gives no range
 
 
 def reach_m(azimuth_deg: float, site: Site) -> float:

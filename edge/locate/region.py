@@ -34,7 +34,7 @@ def place(event: Event, site: Site) -> Event:
     """For an event with its bearing and floor position. The position may be withdrawn."""
     sensor_m, room = site.sensor.position_m, site.room
     if sensor_m and event.azimuth_deg is not None:
-        event = _doubted(event, event.azimuth_deg, sensor_m, room)
+        event = _with_uncertainty(event, event.azimuth_deg, sensor_m, room)
     elif sensor_m:
         event = replace(event, region_m=room.outline_m or [])
     return named(event, site, site.floor_names[0], room)
@@ -58,7 +58,7 @@ def outline_around(parts: list[shapely.Geometry], room: Room) -> list[Spot]:
     return [(round(x_m, 2), round(y_m, 2)) for x_m, y_m in corners_m.tolist()]
 
 
-def _doubted(event: Event, azimuth_deg: float, sensor_m: Point, room: Room) -> Event:
+def _with_uncertainty(event: Event, azimuth_deg: float, sensor_m: Point, room: Room) -> Event:
     error_deg = event.bearing_error_deg or 0.0
     sigma_deg = error_deg / SIGMAS_IN_RADIUS
     ranges_m = _ranges_m(event.elevation_deg, sigma_deg, sensor_m[2], room)
@@ -71,7 +71,7 @@ def _doubted(event: Event, azimuth_deg: float, sensor_m: Point, room: Room) -> E
         for azimuth in azimuths_deg:
             spots_m = _along_path(sensor_m, azimuth, ranges_m, room)
             unseen += int(shapely.intersects_xy(near_shadow, spots_m).sum())
-    # An echo from a place in plain sight would have come after its direct sound, so counts as none.
+    # Echoes of places in plain sight are not counted: their direct sound would have come first.
     seen = int((ranges_m <= walls_m + BENT_M).sum())
     hidden = not shadow.is_empty and unseen >= HIDDEN_SHARE * (seen + unseen)
 

@@ -153,7 +153,7 @@ def _spans(text: str) -> list[tuple[int, int, int]]:
         raise refusal()
     if match[7] and closes > opens:
         raise refusal("that is over 24 hours, so leave out 'next day'")
-    # Both times are then on a twelve-hour clock's face, and may have been read off one.
+    # Such as 09:00-05:30, which most likely means 17:30.
     if 0 < closes <= opens < 13 * 60 and not match[7]:
         raise refusal("use 24-hour times, or add 'next day' if it does run past midnight")
     if len(match[3]) == 1 and 60 <= opens < 7 * 60 and opens < closes < 13 * 60:

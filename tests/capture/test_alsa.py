@@ -110,9 +110,10 @@ def test_an_overrun_is_a_counted_gap_as_long_as_the_time_lost(tmp_path, monkeypa
     with Capture(Sensor(device="avs")) as capture:
         before = capture.read(960)
         time.sleep(0.6)
-        gap, resumed_s, after = capture.read(960), time.monotonic(), capture.read(960)
+        asked_s, gap, resumed_s = time.monotonic(), capture.read(960), time.monotonic()
+        after = capture.read(960)
     assert isinstance(gap, Gap)
-    assert (len(before) + gap.frames) / 48_000 == pytest.approx(resumed_s - card.began_s, abs=0.1)
+    assert asked_s - 0.1 < card.began_s + (len(before) + gap.frames) / 48_000 < resumed_s + 0.1
     assert len(after) >= 960
 
 

@@ -8,7 +8,7 @@ from edge.cli import main
 from edge.errors import EarshotError
 from edge.install import wiring
 from edge.install.commissioning import commission
-from edge.install.coverage import Coverage
+from edge.install.coverage import WalkCoverage
 from edge.install.saving import remember
 from edge.journal.evidence_key import evidence_fingerprint
 from edge.simulate import sounds
@@ -94,7 +94,7 @@ class Installer:
         return self.room.record(1, [(0.5, 0.5 * sounds.clap(np.random.default_rng(0)), place_m)])
 
     def walk(self):
-        places = Coverage(load_site(self.box.site_file)).places
+        places = WalkCoverage(load_site(self.box.site_file)).places
         claps = [np.pad(self.clap((*place, 1.5)), [(0, RATE_HZ), (0, 0)]) for place in places]
         self.play(np.concatenate(claps * 5))
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from edge.install.coverage import Coverage
+from edge.install.coverage import WalkCoverage
 from edge.records import Event
 from edge.site import Site
 from edge.site.room import Room
@@ -13,7 +13,7 @@ HALL = Room(size_m=(20, 15, 3.5))
 
 
 def walked(places, room=HALL):
-    coverage = Coverage(Site(sensor=SENSOR, room=room))
+    coverage = WalkCoverage(Site(sensor=SENSOR, room=room))
     for x, y in places:
         where = {"azimuth_deg": math.degrees(math.atan2(y - 1, x - 10)), "position_m": (x, y)}
         clap = Event(id=1, start_s=0, decided_s=0, label="other", score=1, alarm=False, **where)

@@ -24,7 +24,7 @@ MORTAL = 'echo >> /run/calls; [ $(wc -l < /run/calls) != "$CUT" ] || kill -9 0'
 TOY_PIP = """
 import pathlib, site
 (folder := pathlib.Path(site.getsitepackages()[0], "edge/install")).mkdir(parents=True)
-(folder / "rehearsal.py").write_text({rehearsal!r})
+(folder / "precompile.py").write_text({precompile!r})
 """
 
 
@@ -48,7 +48,9 @@ class Box:
         for unit in ("earshot", version):
             (kit / f"systemd/{unit}.service").write_text(version)
         (pip := kit / "wheels/pip-0.whl/pip").mkdir(parents=True)
-        (pip / "__main__.py").write_text(TOY_PIP.format(rehearsal=f"exit({fails == 'rehearsal'})"))
+        (pip / "__main__.py").write_text(
+            TOY_PIP.format(precompile=f"exit({fails == 'precompile'})")
+        )
         seal(kit)
         return kit
 
@@ -93,7 +95,7 @@ def test_an_upgrade_takes_its_own_units_and_only_two_releases_pile_up(box):
     assert len(list(box.folder.glob("opt/earshot/release-*"))) == 2
 
 
-@pytest.mark.parametrize("fails", ["rehearsal", "model", "run"])
+@pytest.mark.parametrize("fails", ["precompile", "model", "run"])
 def test_a_release_that_does_not_work_leaves_the_old_one_running(box, fails):
     assert box.install(box.kit("new", fails=fails)).returncode == 1
     assert box.versions() == ["old"] * 3

@@ -58,7 +58,7 @@ build_release() {
     # Some packages carry files for other Pythons, which do not compile and are never imported.
     "$@" -m compileall -qq -j 0 -x '/(tests?|pip|setuptools|cuda)/' "$release/lib" || true
     # Kernels for a generic CPU are valid on whichever board the card ends up in.
-    NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$release/kernels" "$@" -Wignore -m edge.install.rehearsal
+    NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$release/kernels" "$@" -Wignore -m edge.install.precompile
     cp -R systemd "$release"
     [ ! -f yamnet.tflite ] || cp yamnet.tflite "$release"  # the verifier
     for kind in "" -view; do  # the same units again, for a hub that shares the board with a box

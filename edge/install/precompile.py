@@ -20,7 +20,7 @@ SENSORS = (
 )
 
 
-def rehearse() -> None:
+def precompile() -> None:
     for name in shipped():
         model = load_model(name)
         for sensor in SENSORS:
@@ -31,4 +31,4 @@ def rehearse() -> None:
 if __name__ == "__main__":
     for module in BACK_ENDS:
         importlib.import_module(module)
-    rehearse()
+    precompile()

@@ -7,8 +7,8 @@ import pytest
 UNREACHED = """
 import importlib, pkgutil, edge
 from numba.extending import is_jitted
-from edge.install.rehearsal import rehearse
-rehearse()
+from edge.install.precompile import precompile
+precompile()
 for found in pkgutil.walk_packages(edge.__path__, "edge."):
     with open(found.module_finder.find_spec(found.name).origin) as source:
         has_kernels = "@njit" in source.read()
@@ -19,7 +19,7 @@ for found in pkgutil.walk_packages(edge.__path__, "edge."):
 
 
 @pytest.mark.slow
-def test_after_the_rehearsal_nothing_is_left_to_compile(tmp_path):
+def test_after_precompiling_nothing_is_left_to_compile(tmp_path):
     def python(*words):
         settings = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
         return subprocess.check_output([sys.executable, *words], env=os.environ | settings)
