@@ -16,6 +16,7 @@ from edge.records import Event
 from edge.site.alarm import Relay
 
 LONGEST_TEST_S = 300
+MOCKED = "the pins are gpiozero's mocks: no relay will move"
 
 
 class Contacts:
@@ -77,10 +78,7 @@ class Contacts:
         return list(self._failures.values())
 
     def warnings(self) -> list[str]:
-        mocked = self._pins.simulated and bool(self._wired)
-        return [
-            "the pins are gpiozero's mocks: no relay will move"
-        ] * mocked + self._relay.warnings()
+        return [MOCKED] * (self._pins.simulated and bool(self._wired)) + self._relay.warnings()
 
     def close(self) -> None:
         with self._turn:
@@ -91,7 +89,7 @@ class Contacts:
     def _trigger(self, contact: str, event: Event) -> None:
         now_s, relay = self._monotonic(), self._relay
         already = self._until_s[contact] > now_s
-        if self._held_off or self._closed:
+        if held := self._held_off or self._closed:
             action = f"would have signalled; held off ({self._held_off or 'stopping'})"
         else:
             if not already or relay.retrigger == "extend":
@@ -99,7 +97,8 @@ class Contacts:
             self._drive()
             action = self._failures.get(contact, "already signalling" if already else "signalled")
         if contact in self._wired:
-            self._report(Outcome(event.id, f"{contact} contact", action))
+            done = not held and contact not in self._failures
+            self._report(Outcome(event.id, f"{contact} contact", action, done))
 
     def _drive(self) -> None:
         now_s = self._monotonic()

@@ -16,6 +16,7 @@ import requests
 import urllib3
 from msgspec import Struct
 from requests.adapters import HTTPAdapter
+from requests.auth import HTTPBasicAuth, HTTPDigestAuth
 
 from edge.act.tls import tls_context
 from edge.errors import EarshotError
@@ -58,6 +59,16 @@ class Link:
         except Exception as error:  # even a malformed challenge, as a KeyError
             address = urlsplit(url).netloc.rpartition("@")[2]
             raise EarshotError(self._explain(_root(error), address)) from None
+
+    def send_as(
+        self, login: tuple[str, str] | None, method: str, url: str, **options: Any
+    ) -> Reply:
+        """Log in by Digest if asked to. Basic shows the password, so is tried only over HTTPS."""
+        reply = self.send(method, url, auth=login and HTTPDigestAuth(*login), **options)
+        if login and reply.status == 401 and urlsplit(url).scheme == "https":
+            basic = HTTPBasicAuth(*(part.encode() for part in login))
+            return self.send(method, url, auth=basic, **options)
+        return reply
 
     def close(self) -> None:
         self._session.close()

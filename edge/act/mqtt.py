@@ -39,6 +39,7 @@ class Broker(Output):
     """Connects, and reconnects, for ever. Threats wait out an outage; lesser events do not."""
 
     name = "mqtt"
+    destinations = (name,)
 
     def __init__(self, mqtt: Mqtt, site_name: str, report: Report) -> None:
         self.topic = mqtt.topic or default_topic(site_name)
@@ -112,11 +113,11 @@ class Broker(Output):
             self._unacknowledged[message.mid] = event.id
         if not (kept and connected):
             action = "waiting for the broker" if kept else "dropped: the broker is away"
-            self._report(Outcome(event.id, "mqtt", action))
+            self._report(Outcome(event.id, self.name, action, done=False))
 
     def _acknowledged(self, mid: int) -> None:
         if (event_id := self._unacknowledged.pop(mid, None)) is not None:
-            self._report(Outcome(event_id, "mqtt", "published"))
+            self._report(Outcome(event_id, self.name, "published"))
 
     def _retain(self, topic: str, payload: bytes) -> None:
         self._retained[topic] = payload

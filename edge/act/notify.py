@@ -24,7 +24,7 @@ from edge.site.templates import place_of, summary_of
 PAUSES_S = (0.0, 5.0, 30.0, 120.0)  # before each try
 MOST_SERVICES = 20
 
-# Their messages quote addresses, which hold passwords.
+# Their logs quote addresses, which hold passwords.
 logging.getLogger("apprise").propagate = False
 logging.getLogger("urllib3").setLevel(logging.CRITICAL)
 
@@ -37,7 +37,7 @@ class Message(Struct, frozen=True):
     jpeg: bytes | None = None
 
 
-LOAD = Message(0, "", "")  # it only has the services loaded
+LOAD = Message(0, "", "")  # sends nothing, but has the dispatcher load the services
 
 
 class Notifier(Output):
@@ -54,6 +54,7 @@ class Notifier(Output):
         self._dispatcher: Worker[Message] = Worker(self.name, self._dispatch)
         self._fault: str | None = None
         self._problems: dict[str, str] = {}
+        self.destinations = [self.name]  # until its services are known
 
     def check(self) -> str:
         message = Message(0, f"TEST - {self._site.name}", "Sent by `earshot check`. No alarm.")
@@ -138,6 +139,7 @@ class Notifier(Output):
             services, self._fault = self._services(), None
         except EarshotError as error:
             services, self._fault = {}, f"{self.name} cannot start: {error}"
+        self.destinations = [*services] or [self.name]
         workers = [Worker(self.name, partial(self._work, *each)) for each in services.items()]
         for worker in workers:
             worker.start()
@@ -147,16 +149,17 @@ class Notifier(Output):
         for message in messages:
             if message.jpeg and not service[0].attachment_support:
                 continue
-            for pause_s in PAUSES_S:
+            # A picture that is refused, or a test, must not keep an alarm's message waiting.
+            for pause_s in PAUSES_S if message.urgent and not message.jpeg else PAUSES_S[:1]:
                 time.sleep(pause_s)
                 if _send(service, message):
                     self._problems.pop(name, None)
                     break
                 self.failed += 1
                 self._problems[name] = f"{self.name}: a message failed on {name}"
-            what = "picture" if message.jpeg else "message"
-            action = f"{'not ' * (name in self._problems)}sent as a {what} to {name}"
-            self._report(Outcome(message.event_id, self.name, action))
+            what, sent = "picture" if message.jpeg else "message", name not in self._problems
+            action = f"{what} {'sent' if sent else 'not sent'}"
+            self._report(Outcome(message.event_id, name, action, sent))
 
     def _services(self) -> dict[str, Any]:
         """By a name that shows nothing of the address."""

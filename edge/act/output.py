@@ -1,6 +1,6 @@
 """What the listener asks of every output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -16,7 +16,8 @@ class Outcome(Struct, frozen=True):
 
     event_id: int
     output: str  # such as "alarm contact" or "camera 1"
-    action: str  # such as "signalled" or "held on the shooter"
+    action: str  # such as "signalled" or "held on the gunshot"
+    done: bool = True  # false if it failed, gave way, or is still waiting
 
 
 class Picture(Struct, frozen=True):
@@ -38,6 +39,7 @@ class Output:
     """
 
     name = ""  # unique in a site
+    destinations: Sequence[str] = ()  # each reports an Outcome for an alarm that it is given
     dropped = 0  # messages that it had no room for
     failed = 0  # attempts to deliver that went wrong
 

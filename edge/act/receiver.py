@@ -39,6 +39,7 @@ class Centre(Output):
         monotonic: Callable[[], float],
     ) -> None:
         self.name, self._main, self._report = name, receivers[0], report
+        self.destinations = [name]
         self._now, self._monotonic = now, monotonic
         self._file = state_folder / f"{name}-{self._main.account}.json".replace(" ", "-")
         self._paths = [Transmitter(receiver, now) for receiver in receivers]
@@ -107,9 +108,7 @@ class Centre(Output):
             self._outbox.turn.notify_all()
 
     def faults(self) -> list[str]:
-        lost = self._monotonic() - self._heard_s > LOST_S and len(self._problems) == len(
-            self._paths
-        )
+        lost = self._unreachable() and self._monotonic() - self._heard_s > LOST_S
         return [f"{self.name} has not answered for {LOST_S / 60:g} minutes"] * lost
 
     def warnings(self) -> list[str]:
@@ -120,12 +119,13 @@ class Centre(Output):
         with self._outbox.turn:
             for code in self._alarm_codes().values():
                 self._restore_alarm(code)
-            self._outbox.turn.wait_for(
-                lambda: not self._outbox.first() or len(self._problems) == len(self._paths), 1.0
-            )
+            self._outbox.turn.wait_for(lambda: not self._outbox.first() or self._unreachable(), 1)
             self._closed = True
             self._outbox.turn.notify_all()
         self._outbox.close()
+
+    def _unreachable(self) -> bool:
+        return len(self._problems) == len(self._paths)
 
     def _alarm_codes(self) -> dict[str, str]:
         return {"confirmed": self._main.confirmed_code, "alarm": self._main.alarm_code}
@@ -187,7 +187,7 @@ class Centre(Output):
                 self._refusals.pop(signal.code, None)
             else:
                 path.poll()
-            self._tell(signal, f"{{}} acknowledged by {path.address}")
+            self._tell(signal, f"{{}} acknowledged by {path.address}", done=True)
         except Exception as error:  # whatever a receiver says, this thread must try again
             self.failed += 1
             # A signal that even the last receiver cannot take must not block those behind it.
@@ -204,9 +204,9 @@ class Centre(Output):
             self._outbox.remove(signal)
         return True
 
-    def _tell(self, signal: Signal | None, action: str) -> None:
+    def _tell(self, signal: Signal | None, action: str, *, done: bool = False) -> None:
         if signal and (event_id := self._origins.get(signal.sequence, (None,))[0]):
-            self._report(Outcome(event_id, self.name, action.format(signal.code)))
+            self._report(Outcome(event_id, self.name, action.format(signal.code), done))
 
     def _data(self, signal: Signal, receivers_now: datetime) -> str:
         time = signal.time

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
-from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 
 from edge.act.link import Link
 from edge.act.output import Outcome, Output, Report
@@ -35,6 +34,7 @@ class WebhookOutput(Output):
 
     def __init__(self, name: str, webhook: Webhook, site_name: str, report: Report) -> None:
         self.name, self._webhook, self._site_name, self._report = name, webhook, site_name, report
+        self.destinations = [name]
         self._seen: deque[object] = deque(maxlen=256)
         self._problem: str | None = None
         self._worker: Worker[tuple[Event, float]] = Worker(name, self._work)
@@ -66,23 +66,22 @@ class WebhookOutput(Output):
         for event, published_s in events:
             if time.monotonic() - published_s > STALE_S:
                 self.dropped += 1
-                action = "dropped: it waited too long"
+                self._report(Outcome(event.id, self.name, "dropped: it waited too long", False))
             else:
-                action = self._deliver(event)
-            self._report(Outcome(event.id, self.name, action))
+                self._report(self._deliver(event))
 
-    def _deliver(self, event: Event) -> str:
+    def _deliver(self, event: Event) -> Outcome:
         for pause_s in PAUSES_S:
             time.sleep(pause_s)
             try:
                 action, self._problem = self._send(event), None
-                return action
+                return Outcome(event.id, self.name, action)
             except EarshotError as error:
                 self.failed += 1
                 self._problem = str(error)
                 if isinstance(error, Rejected):
                     break
-        return f"not sent: {self._problem}"
+        return Outcome(event.id, self.name, f"not sent: {self._problem}", done=False)
 
     def _send(self, event: Event) -> str:
         """Secrets are read each time, so a renewed token needs no reload."""
@@ -95,16 +94,9 @@ class WebhookOutput(Output):
             body = fill(hook.body, fields, hook.format).strip().encode()
         if hook.token_file:
             headers["Authorization"] = f"Bearer {read_secret(hook.token_file)}"
-        logins: list[AuthBase | None] = [None]
-        if hook.password_file:  # Basic shows the password, so it needs HTTPS
-            login = hook.username, read_secret(hook.password_file)
-            basic = HTTPBasicAuth(*(part.encode() for part in login))
-            logins = [HTTPDigestAuth(*login), *[basic] * (urlsplit(url).scheme == "https")]
+        login = (hook.username, read_secret(hook.password_file)) if hook.password_file else None
         with closing(Link(hook.certificate_file, "`url`", TIMEOUT_S)) as link:
-            for auth in logins:
-                status = link.send(hook.method, url, data=body, headers=headers, auth=auth).status
-                if status != 401:
-                    break
+            status = link.send_as(login, hook.method, url, data=body, headers=headers).status
         answer = f"{urlsplit(url).netloc} (HTTP {status})"
         if status in (401, 403):
             raise Rejected(f"the login is refused by {answer}; check its token or password")

@@ -13,6 +13,7 @@ from edge.act.camera.aim import aim_at
 from edge.act.camera.priority import Priorities, Target
 from edge.act.camera.records import Activity, Aim, CameraStatus
 from edge.act.contacts import Contacts
+from edge.act.output import Outcome
 from edge.act.pins import Pins
 from edge.formats import write_json
 from edge.hub.merge import Merge
@@ -153,10 +154,10 @@ class Show:
             self._priorities.turned(target, event.decided_s)
             self._aim = aim = target.aim
             where = f"{aim.azimuth_deg:.0f}°, {aim.elevation_deg:.0f}°"
-            self._note_camera(event, f"turns to {where}; {aim.field_of_view_deg:.0f}° wide")
+            self._priorities.tell(event, f"turns to {where}; {aim.field_of_view_deg:.0f}° wide")
 
-    def _note_camera(self, event: Event, what: str) -> None:
-        self._camera_did[event.id] = what
+    def _note_camera(self, outcome: Outcome) -> None:
+        self._camera_did[outcome.event_id] = outcome.action
 
     def _say(self, line: str) -> None:
         if self._narrated:

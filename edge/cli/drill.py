@@ -3,22 +3,21 @@
 import argparse
 import time
 
-from edge.cli.site_option import add_site_option
+from edge.cli.site_option import add_site_option, add_verifier_option
 from edge.errors import EarshotError
 from edge.install.questions import require_centre_told
 from edge.listen.client import Client
-from edge.listen.status import Status
+from edge.listen.status import DrillSent, Status
 from edge.recognise.model import load_model
 from edge.simulate.drill import hear_drill
 from edge.site import load_site
 from edge.site.templates import summary_of
 from edge.update.store import ModelStore
+from edge.update.verifier_file import choose_verifier
 
 SETTLE_S = 6.0  # for the camera to arrive, and its picture to be sent
 LONGEST_S = 30.0
 CONTACT_S = 5.0
-ANSWERING = ("mqtt", "receiver", "webhook", "notify")  # with cameras, these say what they did
-UNDONE = ("not ", "waiting", "dropped", "left to", "held on")  # how such outcomes begin
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--centre-told", action="store_true", help="do not ask: the monitoring centre knows"
     )
+    add_verifier_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -41,32 +41,32 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.live_contacts and not arguments.centre_told:
         require_centre_told("ALARM")
     model = next(ModelStore(site.models.path).working())[1] if site.models else load_model()
-    shot = hear_drill(site, model, arguments.at and tuple(arguments.at), arguments.box)
+    spot_m, verifier = arguments.at and tuple(arguments.at), choose_verifier(arguments.verifier)
+    shot = hear_drill(site, model, spot_m, arguments.box, verifier)
     if arguments.live_contacts:
         client.test_alarm(["alarm"], CONTACT_S)
-    before, shot = client.status(), client.drill(shot)
-    print(f"{summary_of(shot)}, scored {shot.score:.2f} by {shot.model}")
+    before, sent = client.status(), client.drill(shot)
+    models = " and ".join(filter(None, [shot.model, shot.verifier]))
+    print(f"{summary_of(sent.event)}, scored {shot.score:.2f} by {models}")
     print(f"  contacts: {'ALARM signals' if arguments.live_contacts else 'left alone'}")
-    expected = {output.name for output in before.outputs if output.name.startswith(ANSWERING)}
-    expected |= {camera.name for camera in site.cameras if camera.floor == (shot.floor or "")}
-    if failing := _watch(client, shot.id, expected, before):
+    if failing := _watch(client, sent, before):
         raise EarshotError(f"the drill did not pass on {', '.join(failing)}; run `earshot check`")
     print("Every output took the drill. Ask whoever should have had it.")
 
 
-def _watch(client: Client, event_id: int, expected: set[str], before: Status) -> list[str]:
+def _watch(client: Client, sent: DrillSent, before: Status) -> list[str]:
     """Print each outcome as it comes, and return the outputs that failed."""
     began_s, shown = time.monotonic(), 0
     while True:
         time.sleep(0.2)
         status, waited_s = client.status(), time.monotonic() - began_s
-        outcomes = [outcome for outcome in status.outcomes if outcome.event_id == event_id]
+        outcomes = [outcome for outcome in status.outcomes if outcome.event_id == sent.event.id]
         for outcome in outcomes[shown:]:
             print(f"  {outcome.output}: {outcome.action}", flush=True)
-        shown, latest = len(outcomes), {outcome.output: outcome.action for outcome in outcomes}
-        if waited_s > (SETTLE_S if expected <= latest.keys() else LONGEST_S):
+        shown, done = len(outcomes), {outcome.output: outcome.done for outcome in outcomes}
+        if waited_s > (SETTLE_S if done.keys() >= {*sent.destinations} else LONGEST_S):
             break
-    failing = {name for name in expected if latest.get(name, "not yet").startswith(UNDONE)}
+    failing = {name for name in sent.destinations if not done.get(name)}
     for was, now in zip(before.outputs, status.outputs, strict=False):
         if now.failed + now.dropped > was.failed + was.dropped:
             failing.add(now.name)

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         " each box, from recordings that began at the same instant",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object per event")
-    parser.set_defaults(release=False, model=None, live_contacts=False)  # the rest of `run`'s
+    parser.set_defaults(release=False, model=None, verifier=None, live_contacts=False)  # `run`'s
 
 
 def run(arguments: argparse.Namespace) -> None:

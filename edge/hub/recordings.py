@@ -27,7 +27,7 @@ def read_events(path: Path) -> list[Event]:
         raise EarshotError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise EarshotError(f"{path}: not UTF-8 text from `earshot analyze --json`") from error
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         problem = f"line {number} is no event from `earshot analyze --json` ({error})"
         raise EarshotError(f"{path}: {problem}") from error
     if len(files) > 1:

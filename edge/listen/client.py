@@ -98,8 +98,8 @@ class Client:
         """Signal on real contacts, whatever the mode."""
         self._ask(messages.TestAlarm(list(contacts), duration_s), object)
 
-    def drill(self, shot: Event) -> Event:
-        return self._ask(messages.Drill(shot), Event)
+    def drill(self, shot: Event) -> messages.DrillSent:
+        return self._ask(messages.Drill(shot), messages.DrillSent)
 
     def reset_alarm(self) -> None:
         self._ask(messages.ResetAlarm(), object)

@@ -137,16 +137,14 @@ class Listener:
 
     def maintain(self) -> None:
         """The work that may wait on the disk."""
-        self.source.maintain()
         self.outputs.start()
-        self.arming.tests.forget_ended()
         self._alarms.expire()
         self.clock.verify()
+        self.source.maintain()  # these two come last, since a failing disk makes them raise
+        self.arming.tests.forget_ended()
 
     def answer(self, request: Request) -> object:
         match request:
-            case messages.GetStatus():
-                return self.status()
             case messages.SetMode(name, duration_s, attended):
                 self.arming.tests.set(name, duration_s, attended=attended)
             case messages.TestAlarm(contacts, duration_s):
@@ -201,13 +199,13 @@ class Listener:
         self.outputs.note("stop", "no longer listening")
         self.outputs.close()
 
-    def _drill(self, shot: Event) -> Event:
+    def _drill(self, shot: Event) -> messages.DrillSent:
         """As a test, it moves no contact and is no evidence for a later alarm."""
         now_s = self.source.elapsed_s
         shot = replace(shot, id=next(self._drill_ids), test=True, drill=True, confirmed=False)
         shot = replace(shot, start_s=now_s, decided_s=now_s, end_s=None, time=None)
         self.act([shot, replace(shot, end_s=now_s)])
-        return shot
+        return messages.DrillSent(shot, self.outputs.destinations(shot))
 
     def _stamp(self, event: Event) -> Event:
         test = event.test or bool(self.arming.modes)

@@ -48,7 +48,7 @@ class Outputs:
             CameraOutput(site, index, state_folder, self.report, clock=clock.monotonic)
             for index in range(len(site.cameras))
         ]
-        # In order of haste. The journal closes last, to hear what the others did.
+        # The most urgent come first. The journal closes last, to record what the others did.
         self.all: list[Output] = [*self.cameras]
         if site.mqtt:
             self.all.append(Broker(site.mqtt, site.name, self.report))
@@ -83,6 +83,9 @@ class Outputs:
                 if output.wants(event, self.state):
                     output.publish(event)
                     self._published[output] += 1
+
+    def destinations(self, event: Event) -> list[str]:
+        return [name for o in self.all if o.wants(event, self.state) for name in o.destinations]
 
     def update(self, state: State) -> None:
         self.state = state

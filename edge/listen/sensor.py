@@ -56,7 +56,7 @@ class SensorSource(Source):
         self._verifier = verifier
         self._note, self._journal = outputs.note, outputs.journal
         form = {"rate_hz": feed.rate_hz, "channels": feed.channels}
-        warm_up(site, self._model, **form)
+        warm_up(site, self._model, verifier=verifier, **form)
         ring = self._journal.pre_roll.ring if self._journal else None
         self._pipeline = Pipeline(site, self._model, verifier=verifier, raw=ring, **form)
         self.confirmation = self._pipeline.confirmation

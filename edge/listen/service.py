@@ -99,6 +99,7 @@ class Service:
     @contextmanager
     def _listening(self, site: Site) -> Iterator[Listener]:
         with self._open(site) as listener:
+            gc.collect()  # garbage that is frozen stays for good
             gc.freeze()  # a full collection over numba's objects would hold up an alarm
             ending = threading.Event()
             reader = threading.Thread(target=self._hear, args=[listener, ending], daemon=True)
@@ -135,21 +136,27 @@ class Service:
             if not self._site.view.reviewers:
                 raise EarshotError("the listener knows of no reviewers; run `earshot reload`")
             return edits.apply(request, self._site, self._site_file)
-        if not isinstance(request, messages.GetStatus):
-            self._started.wait(START_S)
-        if not (listener := self._listener):
-            if isinstance(request, messages.GetStatus):
-                now = datetime.now(timezone.utc)
-                return Status(site=self._site.name, time=now, listening=False, faults=["starting"])
-            raise EarshotError("the listener is still starting; try again")
+        if isinstance(request, messages.GetStatus):
+            if listener := self._listener:
+                return listener.status()
+            now = datetime.now(timezone.utc)
+            return Status(site=self._site.name, time=now, listening=False, faults=["starting"])
         if isinstance(request, messages.ReloadSite):
-            self._reload(listener)
+            self._reload()
             return None
-        return listener.answer(request)
+        return self._once_started().answer(request)
 
-    def _reload(self, listener: Listener) -> None:
+    def _once_started(self) -> Listener:
+        self._started.wait(START_S)
+        if not (listener := self._listener):
+            raise EarshotError("the listener is still starting; try again")
+        return listener
+
+    def _reload(self) -> None:
+        """It keeps no reference to the old listener, whose memory the new one needs."""
         load_site(self._site_file)  # refuse a bad file before anything stops
-        if any(listener.contacts.signalling[contact] for contact in ("alarm", "confirmed")):
+        signalling = self._once_started().contacts.signalling
+        if signalling["alarm"] or signalling["confirmed"]:
             raise EarshotError("an alarm is signalling; the new site file is not in force yet")
         reloaded: Future[None] = Future()
         self._inbox.put(reloaded)

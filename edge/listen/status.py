@@ -114,9 +114,14 @@ class TestAlarm(Struct, tag=True):
 
 
 class Drill(Struct, tag=True):
-    """Send a synthetic shot to every output. It is answered by the event, with its new id."""
+    """Send a synthetic shot to every output. It is answered by a `DrillSent`."""
 
     event: Event
+
+
+class DrillSent(Struct):
+    event: Event  # with its new id
+    destinations: list[str]  # each of which should report an outcome
 
 
 class ResetAlarm(Struct, tag=True):

@@ -1,13 +1,17 @@
-"""A rehearsal, so that nothing is compiled, loaded or allocated for the first real event."""
+"""A dry run, so that nothing is compiled, loaded or allocated for the first real event."""
 
 import numpy as np
 
 from edge.pipeline import Pipeline
-from edge.records import Recogniser
+from edge.recognise.model import test_sound
+from edge.recognise.verifier import Verifier
+from edge.records import Prediction, Recogniser
 from edge.site import Site
 
 
-def warm_up(site: Site, model: Recogniser, *, rate_hz: int, channels: int) -> None:
+def warm_up(
+    site: Site, model: Recogniser, *, rate_hz: int, channels: int, verifier: Verifier | None = None
+) -> None:
     """Play a quiet room and then a bang to a pipeline that is thrown away."""
     rng = np.random.default_rng(0)
     scene = 3.5e-3 * (rng.random((4 * rate_hz, channels), np.float32) - 0.5)
@@ -19,3 +23,6 @@ def warm_up(site: Site, model: Recogniser, *, rate_hz: int, channels: int) -> No
         pipeline.process(block)
     pipeline.finish()
     pipeline.levels()
+    if verifier:  # which runs only on a likely threat
+        shot = Prediction("gunshot", {"gunshot": 1.0}, 0.5, {"gunshot": 0.5})
+        verifier.review(test_sound(), shot, may_veto=False)

@@ -8,6 +8,7 @@ from edge.geometry import unit_vector
 from edge.locate.region import named
 from edge.pipeline import Pipeline
 from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.verifier import Verifier
 from edge.records import Event, Recogniser, Samples
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
@@ -21,7 +22,13 @@ LEAD_S, LENGTH_S = 3.0, 5.0
 RANGE_M = 4.0
 
 
-def hear_drill(site: Site, model: Recogniser, spot_m: Spot | None, box_name: str | None) -> Event:
+def hear_drill(
+    site: Site,
+    model: Recogniser,
+    spot_m: Spot | None,
+    box_name: str | None,
+    verifier: Verifier | None = None,
+) -> Event:
     """The shot's event. A hub borrows the place of one of its boxes, by default the first."""
     sensor, room, floor = site.sensor, site.room, site.floor_names[0]
     boxes = [box for box in site.boxes if box_name in (None, box.name)]
@@ -35,14 +42,15 @@ def hear_drill(site: Site, model: Recogniser, spot_m: Spot | None, box_name: str
     if spot_m and not (sensor.position_m and room.outline_m and room.holds(spot_m)):
         raise EarshotError("--at needs `sensor.position_m`, the room's size, and a place in it")
     samples = _record(sensor, room, spot_m)
+    simulated, channels = Site(sensor=sensor, room=room), samples.shape[1]
     pipeline = Pipeline(
-        Site(sensor=sensor, room=room), model, rate_hz=sensor.rate_hz, channels=samples.shape[1]
+        simulated, model, rate_hz=sensor.rate_hz, channels=channels, verifier=verifier
     )
     events = pipeline.process(samples) + pipeline.finish()
     if not (shot := next((e for e in events if e.alarm and e.end_s is not None), None)):
         heard = "; ".join(event.reason for event in events if event.end_s) or "nothing was heard"
         raise EarshotError(f"the synthetic shot raised no alarm ({heard}); check the model")
-    return named(shot, site, floor, room)
+    return named(replace(shot, heard_by=[box.name for box in boxes[:1]]), site, floor, room)
 
 
 def _record(sensor: Sensor, room: Room, spot_m: Spot | None) -> Samples:

@@ -23,8 +23,8 @@ def notifier_for(tmp_path):
     def build(*urls):
         (tmp_path / "phones").write_text("\ufeff# Guards\r\n\r\n" + " \r\n".join(urls), "utf-8")
         site, clock = parse_site(SITE, tmp_path / "site.toml"), Clock()
-        notifier = Notifier(site.notify, site, [].append, clock)
-        notifier.clock = clock
+        notifier = Notifier(site.notify, site, (outcomes := []).append, clock)
+        notifier.clock, notifier.outcomes = clock, outcomes
         return notifier
 
     return build
@@ -88,7 +88,20 @@ def test_a_hung_service_delays_no_other(notifier_for, phone):
         notifier_for(f"json://127.0.0.1:{port}?rto=600", phone.url) as notifier,
     ):
         notifier.publish(alarm())
-        wait_until(lambda: phone.requests)
+        wait_until(lambda: notifier.outcomes)
+    assert notifier.destinations == ["JSON (line 3)", "JSON (line 4)"]
+    assert [(o.output, o.done) for o in notifier.outcomes] == [("JSON (line 4)", True)]
+
+
+def test_a_refused_picture_does_not_keep_confirmed_waiting(notifier_for, phone):
+    phone.statuses += [200, 413]
+    with notifier_for(phone.url) as notifier:
+        notifier.publish(alarm(1))
+        notifier.attach(Picture(1, "Dome", JPEG))
+        notifier.publish(alarm(2, confirmed=True))
+        wait_until(lambda: len(notifier.outcomes) == 3)
+    assert [outcome.done for outcome in notifier.outcomes] == [True, False, True]
+    assert phone.messages()[2]["title"].startswith("CONFIRMED")
 
 
 @pytest.mark.parametrize("url", ["json://a:hush@127.0.0.1:{}/hush", "nonesuch://hush"])

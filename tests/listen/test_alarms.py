@@ -126,6 +126,18 @@ def test_an_event_that_its_source_marks_as_a_test_moves_no_contact(tmp_path):
     assert (box.status().contacts["alarm"], box.status().alarm) == (False, None)
 
 
+def test_a_drill_names_who_should_answer_and_neither_signals_nor_confirms(tmp_path):
+    class Pager(Output):
+        destinations = ("guard", "manager")
+
+    box = Box(tmp_path, extra=[Pager()])
+    fields = {"alarm": True, "confirmed": True, "beyond_doubt": True}
+    shot = Event(id=1, start_s=3, decided_s=3.2, label="gunshot", score=1, **fields)
+    assert box.ask(requests.Drill(shot)).destinations == ["guard", "manager"]
+    assert box.status().contacts == {"alarm": False, "confirmed": False, "fault": False}
+    assert (box.hear(), Box(tmp_path, box).status().alarm.confirmed) == (False, False)
+
+
 def test_a_screened_sound_confirms_nothing_later(tmp_path):
     box = Box(tmp_path, screen=lambda event: replace(event, alarm=event.label == "gunshot"))
     box.hear("scream")

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import threading
+import weakref
 from datetime import timedelta
 
 import numpy as np
@@ -146,6 +147,22 @@ def test_commissioning_takes_effect_on_reload_with_no_alarm_pulse(tmp_path):
     assert box.pulses("alarm") == 0
 
 
+def test_a_reload_frees_the_old_listener_before_it_makes_the_new(tmp_path):
+    box, listeners, kept = Running(tmp_path), weakref.WeakSet(), []
+
+    @contextlib.contextmanager
+    def open_listener(site):
+        kept.append(len(listeners))
+        with box.open(site) as listener:
+            listeners.add(listener)
+            yield listener
+
+    box.service = Service(box.site_file, open_listener)
+    with box:
+        box.client.reload_site()
+    assert kept == [0, 0]
+
+
 @pytest.mark.parametrize("contact", ["alarm", "confirmed"])
 def test_a_reload_does_not_cut_a_signal_short(box, contact):
     box.client.test_alarm([contact], 300)
@@ -185,7 +202,7 @@ def systemd(tmp_path, monkeypatch):
 def test_the_watchdog_is_fed_only_while_the_loop_turns(systemd, box, monkeypatch):
     wait_for(lambda: systemd()[:2] == [b"READY=1\nWATCHDOG=1", b"WATCHDOG=1"])
     frozen, thaw = threading.Event(), threading.Event()
-    box.sensor._sleep = lambda _: (frozen.set(), thaw.wait())
+    box.sensor.sleep = lambda _: (frozen.set(), thaw.wait())
     frozen.wait()
     monkeypatch.setattr("edge.capture.feeds.STALL_S", 0.7)
     wait_for(lambda: not box.high("fault"))

@@ -87,7 +87,7 @@ class FakeSensor:
         self.queued, self.trouble, self.gain = [], None, 1.0
         self.notes, self.opens = [], 0
         self.order_of = lambda opens: [0, 1, 2, 3]
-        self._sleep, self._rng = sleep, np.random.default_rng(0)
+        self.sleep, self._rng = sleep, np.random.default_rng(0)
 
     def play(self, label):
         self.queued += np.split(tone(label), 2)
@@ -101,7 +101,7 @@ class FakeSensor:
     def read(self, _):
         if self.trouble:
             raise EarshotError(self.trouble)
-        self._sleep(BLOCK / RATE_HZ)
+        self.sleep(BLOCK / RATE_HZ)
         room = 1e-3 * self._rng.standard_normal((BLOCK, 4), np.float32) * [1, 0.58, 0.58, 0.58]
         sound = self.queued.pop(0) if self.queued else 0
         if isinstance(sound, Gap):
@@ -170,11 +170,10 @@ class Running(_Box):
         self.sensor = FakeSensor(lambda seconds: time.sleep(seconds / 5))
         self.models = OneModel(PitchModel())
         self.client = Client(self.site_file)
-        self.service = Service(self.site_file, self._open)
-        self._thread = threading.Thread(target=self.service.run, daemon=True)
+        self.service = Service(self.site_file, self.open)
 
     @contextlib.contextmanager
-    def _open(self, site):
+    def open(self, site):
         pins = claim_pins(site.relay, self.factory)
         pins.simulated = False
         feed = SensorFeed(site.sensor, open_device=self.sensor.open)
@@ -186,6 +185,7 @@ class Running(_Box):
             yield listener
 
     def __enter__(self):
+        self._thread = threading.Thread(target=self.service.run, daemon=True)
         self._thread.start()
         wait_for(lambda: self.client.running() and self.client.status().elapsed_s > 0.5)
         return self

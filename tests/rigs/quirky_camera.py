@@ -51,6 +51,7 @@ class QuirkyCamera:
     profile_t: bool = False  # only GetServices and Media2
     other_heads: tuple = ()  # their profiles' names; they follow its own, "main"
     snapshot_port: int | None = None
+    snapshot_login: str = "digest"  # or "basic"
     space: str = "PositionGenericSpace"
     pan_units: tuple = (-1, 1)
     tilt_units: tuple = (-1, 1)
@@ -148,7 +149,12 @@ class QuirkyCamera:
 
     def snapshot(self, authorization):
         """Its picture says where it was pointing."""
-        if not self._admits(self._digest_is_good(authorization, "GET"), tried=authorization):
+        self.texts.append(f"{authorization}")
+        if self.snapshot_login == "basic":
+            right = "Basic " + base64.b64encode(f"{USERNAME}:{self.password}".encode()).decode()
+            if not self._admits(authorization == right, tried=authorization):
+                return 401, {"WWW-Authenticate": 'Basic realm="cam"'}, b""
+        elif not self._admits(self._digest_is_good(authorization, "GET"), tried=authorization):
             return 401, self._challenge(), b""
         self.requests.append("snapshot")
         if "snapshot" in self.hangs_on:

@@ -12,7 +12,7 @@ from edge.act.camera.head import Head
 from edge.act.camera.lockout import Lockout
 from edge.act.camera.priority import Priorities, Target
 from edge.act.camera.records import Activity, CameraStatus, LoginRefused, Position, Refused
-from edge.act.output import Outcome, Picture, Report
+from edge.act.output import Picture, Report
 from edge.errors import EarshotError
 from edge.records import Event
 from edge.site import Site
@@ -44,7 +44,7 @@ class Driver:
         self._name = self._camera.name
         self._report, self._clock, self._background = report, clock, background
         self._lockout = Lockout(self._camera, state_folder, clock)
-        self.priorities = Priorities(self._camera, self.tell)
+        self.priorities = Priorities(self._camera, report)
         self.heard_from_s = clock()
         self.failures = 0
         self._head: Head | None = None
@@ -58,14 +58,11 @@ class Driver:
         self._rest: Position | None = None  # where it was before the incident
         self.status = self._describe()
 
-    def tell(self, event: Event, action: str) -> None:
-        self._report(Outcome(event.id, self._name, action))
-
     def offer(self, event: Event, heard_s: float) -> None:
         self.priorities.expire(self._clock(), self._trouble or "it was too slow")
         aim = aim_at(event, self._camera, self._site)
         if aim is None:
-            self.tell(event, "not turned: the sound has no bearing")
+            self.priorities.tell(event, "not turned: the sound has no bearing")
             return
         self.priorities.offer(Target(event, aim, heard_s))
         if not self._head:
@@ -143,7 +140,7 @@ class Driver:
             self.failures += 1
             self.priorities.drop(f"not turned: {refusal}")
             return
-        self.tell(target.event, action)
+        self.priorities.tell(target.event, action, done=True)
         self.priorities.turned(target, now_s)
         self._turned_for = target.event
         self._picture_for = target.event if target.event.alarm else None
@@ -155,7 +152,7 @@ class Driver:
             self.priorities.operator_moved(now_s)
         elif news == "missed" and self._turned_for and head.problem:
             self.failures += 1
-            self.tell(self._turned_for, head.problem)
+            self.priorities.tell(self._turned_for, head.problem)
             self.priorities.lost_view()
         if news and not head.move:  # it is not showing the sound, nor on its way to a preset
             self._picture_for = None

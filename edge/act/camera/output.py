@@ -35,7 +35,8 @@ class CameraOutput(Output):
         *,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.name = f"camera {index + 1}"
+        self.name = site.cameras[index].name
+        self.destinations = [self.name]
         self._site, self._index, self._clock = site, index, clock
         self._walk_test = False
         self._state_folder = state_folder
@@ -64,13 +65,14 @@ class CameraOutput(Output):
     def publish(self, event: Event) -> None:
         if self._walk_test:  # a clap taken for a shot must not hold the camera
             event = replace(event, label="other", alarm=False)
-        news = (event.id, event.label, event.alarm, event.azimuth_deg, event.elevation_deg)
+        bearing, crossed = (event.azimuth_deg, event.elevation_deg), event.height_m is not None
+        news = event.id, event.label, event.alarm, bearing, crossed
         if news in self._seen:
             return
         self._seen.append(news)
         if len(self._events) >= BACKLOG:
             self.dropped += 1
-            self._driver.tell(event, "not turned: it is not answering")
+            self._driver.priorities.tell(event, "not turned: it is not answering")
             return
         self._events.append((event, self._clock()))
         self._wake.set()

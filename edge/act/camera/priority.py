@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from edge.act.camera.records import Aim
+from edge.act.output import Outcome
 from edge.geometry import angle_between_deg
 from edge.records import NOTABLE, Event
 from edge.site.camera import Camera
@@ -26,10 +27,9 @@ class Target(Struct, frozen=True):
 
 
 class Priorities:
-    def __init__(self, camera: Camera, tell: Callable[[Event, str], None]) -> None:
-        """`tell` hears of each event that will not get its turn, and why."""
-        self._camera = camera
-        self._tell = tell
+    def __init__(self, camera: Camera, report: Callable[[Outcome], None]) -> None:
+        """`report` hears of each event that the camera will not turn for, and why."""
+        self._camera, self._report = camera, report
         self.waiting: Target | None = None
         self.turn_s = math.inf  # when the waiting target is due
         self.home_s = math.inf
@@ -37,10 +37,13 @@ class Priorities:
         self._view: Aim | None = None  # where it was last sent, while it is known to be there
         self._turned_s = self._operator_s = self.taken_s = -math.inf
 
+    def tell(self, event: Event, action: str, *, done: bool = False) -> None:
+        self._report(Outcome(event.id, self._camera.name, action, done))
+
     def offer(self, target: Target) -> None:
         event, now_s = target.event, target.heard_s
         if self.operated(now_s):
-            self._tell(event, "left to the operator")
+            self.tell(event, "left to the operator")
             return
         if self.home_s < math.inf:
             self.home_s = now_s + self._camera.home_after_s
@@ -48,15 +51,15 @@ class Priorities:
         for rival in (self.waiting and self.waiting.event, held):
             if rival and priority(rival) > priority(event):
                 if rival is held and self._view:
-                    self._tell(event, f"held on the {rival.label}")
+                    self.tell(event, f"held on the {rival.label}")
                 else:
-                    self._tell(event, f"not turned: the {rival.label} comes first")
+                    self.tell(event, f"not turned: the {rival.label} comes first")
                 return
         self.drop("passed over for a later sound")
         walk_test_clap = event.test and not event.alarm and event.label not in NOTABLE
         if self._shows(target.aim) and not walk_test_clap:
             self._held = target
-            self._tell(event, "already in view")
+            self.tell(event, "already in view", done=True)
             return
         follows = held and priority(held) == priority(event) and not walk_test_clap
         self.waiting, self.turn_s = target, self._turned_s + DWELL_S if follows else now_s
@@ -67,7 +70,7 @@ class Priorities:
 
     def drop(self, why: str) -> None:
         if self.waiting:
-            self._tell(self.waiting.event, why)
+            self.tell(self.waiting.event, why)
         self.waiting, self.turn_s = None, math.inf
 
     def turned(self, target: Target, now_s: float) -> None:

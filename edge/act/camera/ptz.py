@@ -96,7 +96,8 @@ class Ptz:
             port = replies.port_of(uri) if replies.port_of(uri) != self._advertised_port else None
             reply = self._session.fetch(replies.path_of(uri), port)
             if reply.status in (401, 403):
-                raise Refused("it refuses this user its picture")
+                advice = "" if self._camera.https else "; if it wants a Basic login, set `https`"
+                raise Refused(f"it refuses this user its picture{advice}")
         except Refused as refusal:
             self._picture_refusal = str(refusal)
             raise

@@ -1,7 +1,7 @@
-"""ONVIF calls, signed in whichever way the camera accepts. The password is never sent as it is.
+"""ONVIF calls, signed in whichever way the camera accepts. None of them holds the password.
 
-onvif-zeep's service description builds the PTZ requests. The others hold a word at most, and
-include Media2, which it predates.
+onvif-zeep's service description builds the PTZ requests. The others have one argument at most,
+and it does not describe Media2, so they are built here.
 """
 
 import functools
@@ -93,7 +93,8 @@ class Session:
             return NOTHING
 
     def fetch(self, path: str, port: int | None) -> Reply:
-        return self._link.send("GET", self._url(path, port), auth=self._digest)
+        login = (self._camera.username, self._password) if self._camera.username else None
+        return self._link.send_as(login, "GET", self._url(path, port))
 
     def close(self) -> None:
         self._link.close()

@@ -2,6 +2,7 @@ import ast
 
 import pytest
 
+from tests.rigs.camera import certificate
 from tests.rigs.camera_hall import LEFT, RIGHT, pan_tilt_deg
 from tests.rigs.quirky_camera import JPEG
 
@@ -51,6 +52,16 @@ def test_there_is_none_if_it_or_the_turn_fails(bench_with, quirks):
     bench.hear("gunshot", LEFT)
     bench.wait(10)
     assert (bench.pictures, bench.status.connected) == ([], True)
+
+
+@pytest.mark.parametrize("https", [True, False])
+def test_a_basic_login_is_given_only_over_https(bench_with, tmp_path, https):
+    tls = certificate(own := tmp_path / "own.pem") if https else None
+    bench = bench_with(tls and {"certificate_file": own}, tls=tls, snapshot_login="basic")
+    bench.hear("gunshot", LEFT)
+    bench.wait(3)
+    assert (len(bench.pictures), bench.camera.bad_logins) == (https, 0)
+    assert any(text.startswith("Basic") for text in bench.camera.texts) is https
 
 
 def test_a_login_that_its_pictures_refuse_is_tried_once(bench_with, camera_with):
