@@ -28,31 +28,27 @@ class Contacts:
         self.signalling = {"alarm": False, "confirmed": False, "fault": True}
         self._relay, self._pins, self._report, self._monotonic = relay, pins, report, monotonic
         self._wired = wired(relay)
-        self._held_off: str | None = None
+        self.held_off: str | None = None  # why no new event signals; what is signalling goes on
         self._faulty = True
         self._until_s = dict.fromkeys(self.signalling, -math.inf)
         self._tested_until_s = dict(self._until_s)
         self._answered: deque[tuple[int, str]] = deque(maxlen=256)
         self._failures: dict[str, str] = {}
         self._closed = False
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def publish(self, event: Event) -> None:
         """Each event signals ALARM once for each label that it takes, and CONFIRMED once."""
         calls: dict[str, str] = {"alarm": event.label} if event.alarm else {}
         calls |= {"confirmed": "confirmed"} if event.confirmed else {}
-        with self._turn:
+        with self._lock:
             for contact, cause in calls.items():
                 if (event.id, cause) not in self._answered:
                     self._answered.append((event.id, cause))
                     self._trigger(contact, event)
 
-    def hold_off(self, reason: str | None) -> None:
-        """Let no new event signal, or with no reason arm. What is signalling goes on."""
-        self._held_off = reason
-
     def tick(self, *, faulty: bool) -> None:
-        with self._turn:
+        with self._lock:
             self._faulty = faulty
             self._drive()
 
@@ -62,14 +58,14 @@ class Contacts:
             raise EarshotError(f"a test of the contacts lasts from 1 to {LONGEST_TEST_S} seconds")
         if unwired := [contact for contact in contacts if contact not in self._wired]:
             raise EarshotError(f"the site file has no `relay.{unwired[0]}_pin`")
-        with self._turn:
+        with self._lock:
             self._tested_until_s |= dict.fromkeys(contacts, self._monotonic() + duration_s)
             self._drive()
         if faults := self.faults():
             raise EarshotError(faults[0])
 
     def reset(self) -> None:
-        with self._turn:
+        with self._lock:
             self._until_s = dict.fromkeys(self.signalling, -math.inf)
             self._tested_until_s = dict(self._until_s)
             self._drive()
@@ -81,7 +77,7 @@ class Contacts:
         return [MOCKED] * (self._pins.simulated and bool(self._wired)) + self._relay.warnings()
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._closed = True
             self.signalling = {"alarm": False, "confirmed": False, "fault": True}
             self._pins.close()
@@ -89,8 +85,8 @@ class Contacts:
     def _trigger(self, contact: str, event: Event) -> None:
         now_s, relay = self._monotonic(), self._relay
         already = self._until_s[contact] > now_s
-        if held := self._held_off or self._closed:
-            action = f"would have signalled; held off ({self._held_off or 'stopping'})"
+        if held := self.held_off or self._closed:
+            action = f"would have signalled; held off ({self.held_off or 'stopping'})"
         else:
             if not already or relay.retrigger == "extend":
                 self._until_s[contact] = math.inf if relay.latch else now_s + relay.pulse_s

@@ -28,7 +28,7 @@ PEM_START, PEM_END = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
 logging.getLogger("urllib3").setLevel(logging.CRITICAL)
 
 
-class Reply(Struct, frozen=True):
+class HttpReply(Struct, frozen=True):
     status: int
     date: str
     body: bytes
@@ -47,7 +47,7 @@ class Link:
         self._session.headers["Accept-Encoding"] = "identity"
         self._session.mount("https://", _Trust(certificate_file))
 
-    def send(self, method: str, url: str, **options: Any) -> Reply:
+    def send(self, method: str, url: str, **options: Any) -> HttpReply:
         """`options` are those of `requests.request`."""
         try:
             try:
@@ -62,7 +62,7 @@ class Link:
 
     def send_as(
         self, login: tuple[str, str] | None, method: str, url: str, **options: Any
-    ) -> Reply:
+    ) -> HttpReply:
         """Log in by Digest if asked to. Basic shows the password, so is tried only over HTTPS."""
         reply = self.send(method, url, auth=login and HTTPDigestAuth(*login), **options)
         if login and reply.status == 401 and urlsplit(url).scheme == "https":
@@ -73,7 +73,7 @@ class Link:
     def close(self) -> None:
         self._session.close()
 
-    def _exchange(self, method: str, url: str, options: dict[str, Any]) -> Reply:
+    def _exchange(self, method: str, url: str, options: dict[str, Any]) -> HttpReply:
         with self._session.request(
             method, url, timeout=self._timeout_s, allow_redirects=False, stream=True, **options
         ) as response:
@@ -84,7 +84,7 @@ class Link:
                     raise ValueError("too long")
                 if time.monotonic() > deadline_s:  # a trickle never trips the socket's time-out
                     raise TimeoutError
-            return Reply(response.status_code, response.headers.get("Date", ""), bytes(body))
+            return HttpReply(response.status_code, response.headers.get("Date", ""), bytes(body))
 
     def _explain(self, cause: BaseException, address: str) -> str:
         if isinstance(cause, urllib3.exceptions.SSLError):

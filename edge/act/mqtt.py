@@ -35,8 +35,40 @@ HEALTH_FIELDS = ("health", "time", "faults", "warnings", "modes", "clock", "mode
 MOST_WAITING = 1000  # messages; an event is usually two
 
 
+class Connection:
+    """Once opened, it connects and reconnects for ever, on a thread that makes the two calls."""
+
+    def __init__(
+        self,
+        mqtt: Mqtt,
+        identity: str,
+        on_login: Callable[[], object],
+        on_failure: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.client = _new_client(mqtt, identity)
+        self.problem: str | None = None
+        self._mqtt, self._on_login, self._on_failure = mqtt, on_login, on_failure
+
+    def open(self, longest_pause_s: int) -> None:
+        self.client.reconnect_delay_set(1, longest_pause_s)
+        self.client.on_connect = lambda _c, _u, _f, reason, _p: self._answered(reason)
+        self.client.on_connect_fail = lambda *_: self._lost(sys.exc_info()[1])
+        self.client.on_disconnect = lambda *_: self._lost(None)
+        self.client.connect_async(self._mqtt.host, self._mqtt.port or 0, KEEPALIVE_S)
+        self.client.loop_start()
+
+    def _answered(self, reason: Any) -> None:
+        self.problem = _advice(reason) if reason.is_failure else None
+        if not reason.is_failure:
+            self._on_login()
+
+    def _lost(self, error: BaseException | None) -> None:
+        self._on_failure()
+        self.problem = _advice(error) if error else self.problem or "the connection was lost"
+
+
 class Broker(Output):
-    """Connects, and reconnects, for ever. Threats wait out an outage; lesser events do not."""
+    """Threats wait out an outage; lesser events do not."""
 
     name = "mqtt"
     destinations = (name,)
@@ -45,8 +77,6 @@ class Broker(Output):
         self.topic = mqtt.topic or default_topic(site_name)
         self._availability = f"{self.topic}/availability"
         self._mqtt, self._report = mqtt, report
-        self._where = f"the MQTT broker {mqtt.host}:{mqtt.port}"
-        self._problem: str | None = None
         self._unacknowledged: dict[int, int] = {}  # event ids, by message id
         self._retained = discovery(self.topic, site_name) if mqtt.home_assistant else {}
         self._worker = Worker(self.name, self._work)
@@ -58,17 +88,15 @@ class Broker(Output):
     def start(self) -> None:
         # The same identity after a restart, or the old connection's will would follow `online`.
         identity = hashlib.sha256(f"{_machine()} {self.topic}".encode()).hexdigest()
-        self._client = client = new_client(self._mqtt, f"earshot{identity[:16]}")
+        self._connection = Connection(
+            self._mqtt, f"earshot{identity[:16]}", self._announce, self._count_failure
+        )
+        self._client = client = self._connection.client
         self._worker.start()
         client.will_set(self._availability, b"offline", qos=1, retain=True)
         client.max_queued_messages_set(MOST_WAITING)
-        client.reconnect_delay_set(1, 5)
-        client.on_connect = lambda _c, _u, _f, reason, _p: self._answered(reason)
-        client.on_connect_fail = lambda *_: self._down(sys.exc_info()[1])
-        client.on_disconnect = lambda *_: self._down(None)
         client.on_publish = lambda _c, _u, mid, *_: self._later(self._acknowledged, mid)
-        client.connect_async(self._mqtt.host, self._mqtt.port or 0, KEEPALIVE_S)
-        client.loop_start()
+        self._connection.open(longest_pause_s=5)
 
     def publish(self, event: Event) -> None:
         self._later(self._send, event)
@@ -79,7 +107,8 @@ class Broker(Output):
 
     def warnings(self) -> list[str]:
         """Never a fault: the contacts do not need the broker."""
-        return [f"{self._where}: {self._problem}"] if self._problem else []
+        problem = self._connection.problem
+        return [f"{broker_name(self._mqtt)}: {problem}"] if problem else []
 
     def close(self) -> None:
         left = threading.Event()
@@ -101,11 +130,9 @@ class Broker(Output):
 
     def _send(self, event: Event) -> None:
         urgent, connected = event.alarm or event.label in THREATS, self._client.is_connected()
-        if urgent or connected:
+        if kept := urgent or connected:
             message = self._client.publish(f"{self.topic}/event", msgspec.json.encode(event), qos=1)
             kept = message.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE
-        else:
-            kept = False
         self.dropped += not kept
         if event.end_s is not None:
             return
@@ -128,19 +155,16 @@ class Broker(Output):
         for topic, payload in self._retained.items():
             self._retain(topic, payload)
 
-    def _answered(self, reason: Any) -> None:
-        self._problem = advice(reason) if reason.is_failure else None
-        if not reason.is_failure:
-            # paho sends the waiting threats next, and they must not come from a box still offline.
-            self._client.publish(self._availability, b"online", retain=True)
-            self._later(self._retain_all)
+    def _announce(self) -> None:
+        """paho sends the waiting threats next, and they must not come from a box still offline."""
+        self._client.publish(self._availability, b"online", retain=True)
+        self._later(self._retain_all)
 
-    def _down(self, error: BaseException | None) -> None:
+    def _count_failure(self) -> None:
         self.failed += 1
-        self._problem = advice(error) if error else self._problem or "the connection was lost"
 
     def _leave(self) -> None:
-        """A polite goodbye cancels the will, so say `offline` first."""
+        """A clean disconnection cancels the last will, so publish `offline` first."""
         if self._client.is_connected():
             with suppress(RuntimeError, ValueError):
                 goodbye = self._client.publish(self._availability, b"offline", qos=1, retain=True)
@@ -152,23 +176,26 @@ class Broker(Output):
 
 def check_broker(mqtt: Mqtt, *, timeout_s: int = 5) -> None:
     """Log in and leave, publishing nothing and not displacing a running listener."""
-    client, reasons = new_client(mqtt, ""), []
+    client, reasons, where = _new_client(mqtt, ""), [], broker_name(mqtt)
     client.on_connect = lambda _c, _u, _f, reason, _p: reasons.append(reason)
-    where = f"the MQTT broker {mqtt.host}:{mqtt.port}"
     try:
         client.connect(mqtt.host, mqtt.port or 0, keepalive=timeout_s)
         while not reasons and client.loop() == MQTTErrorCode.MQTT_ERR_SUCCESS:
             pass  # with no answer, the keep-alive ends this
     except OSError as error:
-        raise EarshotError(f"{where}: {advice(error)}") from error
+        raise EarshotError(f"{where}: {_advice(error)}") from error
     client.disconnect()
     if not reasons:
         raise EarshotError(f"{where}: no MQTT answer; check `mqtt.port` and `mqtt.tls`")
     if reasons[0].is_failure:
-        raise EarshotError(f"{where}: {advice(reasons[0])}")
+        raise EarshotError(f"{where}: {_advice(reasons[0])}")
 
 
-def new_client(mqtt: Mqtt, identity: str) -> Client:
+def broker_name(mqtt: Mqtt) -> str:
+    return f"the MQTT broker {mqtt.host}:{mqtt.port}"
+
+
+def _new_client(mqtt: Mqtt, identity: str) -> Client:
     """With the site's login and TLS, and not yet connected."""
     client = Client(CallbackAPIVersion.VERSION2, identity)
     if mqtt.username:
@@ -179,7 +206,7 @@ def new_client(mqtt: Mqtt, identity: str) -> Client:
     return client
 
 
-def advice(cause: object) -> str:
+def _advice(cause: object) -> str:
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({cause.verify_message}); check `mqtt.ca_file`"
     if isinstance(cause, BaseException):

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge.act.incident import Incident
+from edge.act.digest import Digest
 from edge.act.output import Outcome, Output, Picture, Report
 from edge.act.state import State
 from edge.act.worker import Worker
@@ -49,8 +49,8 @@ class Notifier(Output):
         self, notify: Notify, site: Site, report: Report, monotonic: Callable[[], float]
     ) -> None:
         self._notify, self._site, self._report, self._monotonic = notify, site, report, monotonic
-        self._incidents: dict[object, Incident] = {}  # tests apart, so that none hides a real one
-        self._turn = threading.Lock()
+        self._incidents: dict[object, Digest] = {}  # tests apart, so that none hides a real one
+        self._lock = threading.Lock()
         self._dispatcher: Worker[Message] = Worker(self.name, self._dispatch)
         self._fault: str | None = None
         self._problems: dict[str, str] = {}
@@ -72,14 +72,14 @@ class Notifier(Output):
 
     def publish(self, event: Event) -> None:
         kind, now_s = ("drill", event.id) if event.drill else event.test, self._monotonic()
-        with self._turn:
+        with self._lock:
             if kind not in self._incidents or self._incidents[kind].is_over(now_s):
-                self._incidents[kind] = Incident()
+                self._incidents[kind] = Digest()
             if self._incidents[kind].add(event, now_s):
                 self._tell(self._incidents[kind], event)
 
     def attach(self, picture: Picture) -> None:
-        with self._turn:
+        with self._lock:
             for incident in self._incidents.values():
                 event = incident.alarms.get(picture.event_id)
                 if event and self._notify.pictures and not incident.has_picture:
@@ -90,7 +90,7 @@ class Notifier(Output):
         now_s = self._monotonic()
         if self._fault:
             self._dispatcher.put(LOAD)
-        with self._turn:
+        with self._lock:
             for kind, incident in list(self._incidents.items()):
                 if incident.update_due(now_s):
                     self._tell(incident, incident.latest, "Update. ")
@@ -107,7 +107,7 @@ class Notifier(Output):
         self._dispatcher.close()
 
     def _tell(
-        self, incident: Incident, event: Event, lead: str = "", jpeg: bytes | None = None
+        self, incident: Digest, event: Event, lead: str = "", jpeg: bytes | None = None
     ) -> None:
         assert event.time
         where = place_of(event) or "in the room"

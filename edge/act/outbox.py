@@ -37,10 +37,10 @@ class Contents(Struct):
 
 
 class Outbox:
-    """Hold `turn` to use it. Its file, if any, is written on a thread that delays no signal."""
+    """Hold `lock` to use it. Its file, if any, is written on a thread that delays no signal."""
 
     def __init__(self) -> None:
-        self.turn = threading.Condition()
+        self.lock = threading.Condition()
         self.contents = Contents()
         self.dropped = 0
         self._file: Path | None = None
@@ -75,7 +75,7 @@ class Outbox:
             self._writer.close()
 
     def _changed(self) -> None:
-        self.turn.notify_all()
+        self.lock.notify_all()
         if self._file:
             self._writer.put(True)
 
@@ -83,7 +83,7 @@ class Outbox:
         assert self._file
         written = None
         for _ in requests:
-            with self.turn:
+            with self.lock:
                 data = msgspec.json.encode(self.contents)
             try:
                 if data != written:

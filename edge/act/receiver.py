@@ -79,7 +79,7 @@ class Centre(Output):
         codes = [main.alarm_code] + [main.confirmed_code] * event.confirmed
         real = not (event.drill or state.held_off) and (not event.test or state.live_replay)
         zone = main.zones.get(event.zone or "") or main.zones.get(event.room or "", DEFAULT_ZONE)
-        with self._outbox.turn:
+        with self._outbox.lock:
             for urgency, code in enumerate(codes, 1) if real else [(0, TEST)]:
                 if (event.id, code, zone) in self._answered:
                     continue
@@ -95,7 +95,7 @@ class Centre(Output):
 
     def update(self, state: State) -> None:
         replay = any(mode.name == "replay" for mode in state.modes)
-        with self._outbox.turn:
+        with self._outbox.lock:
             before, self._state = self._state, state
             if not before and not replay:  # a replay must neither send nor lose the box's own
                 self._outbox.keep_in(self._file, self._saved)
@@ -105,7 +105,7 @@ class Centre(Output):
             if not replay:
                 self._follow(TROUBLE, TROUBLE_RESTORE, "; ".join(state.faults))
                 self._follow(BYPASS, UNBYPASS, state.held_off and f"not armed: {state.held_off}")
-            self._outbox.turn.notify_all()
+            self._outbox.lock.notify_all()
 
     def faults(self) -> list[str]:
         lost = self._unreachable() and self._monotonic() - self._heard_s > LOST_S
@@ -116,12 +116,12 @@ class Centre(Output):
         return [f"{self.name}, {text}" for text in (*problems, *self._refusals.values())]
 
     def close(self) -> None:
-        with self._outbox.turn:
+        with self._outbox.lock:
             for code in self._alarm_codes().values():
                 self._restore_alarm(code)
-            self._outbox.turn.wait_for(lambda: not self._outbox.first() or self._unreachable(), 1)
+            self._outbox.lock.wait_for(lambda: not self._outbox.first() or self._unreachable(), 1)
             self._closed = True
-            self._outbox.turn.notify_all()
+            self._outbox.lock.notify_all()
         self._outbox.close()
 
     def _unreachable(self) -> bool:
@@ -156,7 +156,7 @@ class Centre(Output):
         self.dropped = self._outbox.dropped
 
     def _serve(self, path: Transmitter) -> None:
-        turn, ahead = self._outbox.turn, self._paths[: self._paths.index(path)]
+        lock, ahead = self._outbox.lock, self._paths[: self._paths.index(path)]
 
         def due() -> Signal | None:
             return self._outbox.first() if all(p in self._problems for p in ahead) else None
@@ -167,8 +167,8 @@ class Centre(Output):
         failed: Signal | None = None
         pause_s, retry_s = 0.0, RETRY_S
         while True:
-            with turn:
-                turn.wait_for(has_news, pause_s)
+            with lock:
+                lock.wait_for(has_news, pause_s)
                 if self._closed:
                     return
                 signal = due()
@@ -192,13 +192,13 @@ class Centre(Output):
             self.failed += 1
             # A signal that even the last receiver cannot take must not block those behind it.
             if not (signal and isinstance(error, NotUnderstood) and path is self._paths[-1]):
-                with self._outbox.turn:
+                with self._outbox.lock:
                     self._problems[path] = str(error)
-                    self._outbox.turn.notify_all()
+                    self._outbox.lock.notify_all()
                 return False
             self._refusals[signal.code] = f"{path.address}, sent {signal.code}: {error}"
             self._tell(signal, f"not taken: {path.address} does not understand {{}}")
-        with self._outbox.turn:
+        with self._outbox.lock:
             self._problems.pop(path, None)
             self._heard_s = self._monotonic()
             self._outbox.remove(signal)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from edge.act.camera.aim import aim_at
-from edge.act.camera.priority import Priorities, Target
+from edge.act.camera.priority import AimedEvent, Priorities
 from edge.act.camera.records import Activity, Aim, CameraStatus
 from edge.act.contacts import Contacts
 from edge.act.output import Outcome
@@ -149,7 +149,7 @@ class Show:
             return
         aim = aim_at(event, self.site.cameras[0], self.site)
         if aim and event.label in NOTABLE:
-            self._priorities.offer(Target(event, aim, event.decided_s))
+            self._priorities.offer(AimedEvent(event, aim, event.decided_s))
         if target := self._priorities.waiting:
             self._priorities.turned(target, event.decided_s)
             self._aim = aim = target.aim

@@ -87,9 +87,8 @@ def located(event: Event, hearings: Sequence[Hearing], site: Site) -> Event:
     crossing = cross([hearing.ray for hearing in there if hearing.ray], room)
     if crossing and crossing.error_m <= WIDEST_CROSSING_M:
         spot = shapely.Point(crossing.point_m[:2])
-        x_m, y_m = (spot if room.shape is None else shapely.shortest_line(room.shape, spot)).coords[
-            0
-        ]
+        inside = spot if room.shape is None else shapely.shortest_line(room.shape, spot)
+        x_m, y_m = inside.coords[0]
         event = replace(
             event,
             position_m=(round(x_m, 2), round(y_m, 2)),

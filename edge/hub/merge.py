@@ -10,7 +10,7 @@ from edge.decide.confirmation import Confirmation
 from edge.geometry import SOUND_SPEED_M_S
 from edge.hub.crossing import MOST_RAYS, cross
 from edge.hub.hearing import Hearing, located
-from edge.records import NOTABLE, Event
+from edge.records import NOTABLE, VOICES, Event
 from edge.site import Site
 from edge.site.room import Box
 
@@ -18,14 +18,13 @@ DETOUR = 1.5  # by doors and corners, a sound's path is up to this much longer t
 STOREY_M = 10.0  # of path, by the stairs
 ONSET_S = 0.05  # by which two boxes may disagree on when a sound began
 VOICE_ONSET_S = 0.5  # a voice swells, so a far box notices it later
-VOICES = frozenset({"scream", "shout", "speech"})
 OTHER_LABEL_S = 0.03  # the cost of a different label, as an error in time
-WAIT_S = 2.0  # for other boxes' word, after the last
-CROWD_S = 0.25  # further boxes that only agree are taken in together, this much later
-SIDE_BY_SIDE_M = 8.0  # sound takes too little time between these to confuse a burst's shots
+WAIT_S = 2.0  # for further boxes' reports, after the latest
+BATCH_S = 0.25  # reports that change nothing are merged in one batch, this much later
+SIDE_BY_SIDE_M = 8.0  # between closer sensors, sound is too quick to confuse a burst's shots
 LONGEST_S = 120.0  # that an event stays open, if a box never ends it
 MOST_OPEN = 200
-NEAR_S = 60.0  # no doubt makes one sound of two that are further apart
+NEAR_S = 60.0  # two alarms further apart than this are two sounds, whatever the clocks' doubt
 
 
 @dataclass(eq=False)
@@ -35,7 +34,7 @@ class Group:
     id: int
     test: bool
     hearings: dict[str, Hearing] = field(default_factory=dict)
-    heard_s: float = 0.0  # when the last word of it came
+    heard_s: float = 0.0  # when its latest report came
     due_s: float | None = None  # when `event` is to be brought up to date
     event: Event | None = None
 
@@ -43,8 +42,8 @@ class Group:
 class Merge:
     """`add` each form of each box's event, and then collect the `updates`.
 
-    An event comes out on the first box's word, again when its verdict or place changes, and last
-    with its `end_s`. Test events are joined only with each other, and never call for a contact.
+    An event comes out on the first box's report, again when its label, grade or place changes,
+    and last with its `end_s`. Tests are joined only with each other, and never call for a contact.
     """
 
     def __init__(self, site: Site) -> None:
@@ -76,7 +75,7 @@ class Merge:
             if group.due_s is not None and (over or group.due_s <= now_s):
                 before, group.due_s = group.event, None
                 group.event = self._describe(group)
-                if not before or _gist(before) != _gist(group.event):
+                if not before or _headline(before) != _headline(group.event):
                     events.append(group.event)
             if over and group.event:
                 end_s = max(end_s or group.event.decided_s for end_s in ends_s)
@@ -93,9 +92,12 @@ class Merge:
             others = [h for h in group.hearings.values() if h.box is not hearing.box]
             if others and group.test == hearing.event.test:
                 nearest = min(others, key=lambda other: _apart_m(other.box, hearing.box))
-                misfit_s, rival = _misfit_s(hearing, nearest), group.hearings.get(hearing.box.name)
-                if misfit_s < least_s and (not rival or misfit_s < _misfit_s(rival, nearest)):
-                    best, least_s = group, misfit_s
+                error_s, rival = (
+                    _time_error_s(hearing, nearest),
+                    group.hearings.get(hearing.box.name),
+                )
+                if error_s < least_s and (not rival or error_s < _time_error_s(rival, nearest)):
+                    best, least_s = group, error_s
         if not best:
             self._count += 1
             self._open.append(best := Group(self._count, hearing.event.test))
@@ -106,20 +108,20 @@ class Merge:
         earlier = group.hearings.get(hearing.box.name)
         group.hearings[hearing.box.name] = hearing
         group.heard_s, event, told = now_s, hearing.event, group.event
-        graver = not told or _gravity(event) > _gravity(told) or event.confirmed > told.confirmed
-        if graver or len(group.hearings) <= MOST_RAYS:
+        worse = not told or _severity(event) > _severity(told) or event.confirmed > told.confirmed
+        if worse or len(group.hearings) <= MOST_RAYS:
             group.due_s = now_s
         elif group.due_s is None:
-            group.due_s = now_s + CROWD_S
+            group.due_s = now_s + BATCH_S
         return earlier
 
     def _describe(self, group: Group) -> Event:
         hearings = sorted(group.hearings.values(), key=lambda h: h.nearness, reverse=True)
-        nearest, gravest = hearings[0], max(hearings, key=lambda hearing: _gravity(hearing.event))
+        nearest, worst = hearings[0], max(hearings, key=lambda hearing: _severity(hearing.event))
         hearings.sort(key=lambda h: (not h.shares_room(nearest), h.event.bearing_error_deg or 360))
         heard = [hearing.event for hearing in hearings]
         event = replace(
-            gravest.event,
+            worst.event,
             id=group.id,
             name="",
             end_s=None,
@@ -131,8 +133,8 @@ class Merge:
         before = [group.event] if group.event else []
         alarm = any(event.alarm for event in heard + before)
         confirmed = alarm and any(event.confirmed for event in heard + before)
-        if alarm and event.alarm and not any(_gravity(e) == _gravity(event) for e in before):
-            confirmed |= self._confirms(event, gravest)
+        if alarm and event.alarm and not any(_severity(e) == _severity(event) for e in before):
+            confirmed |= self._confirms(event, worst)
         event = replace(
             event,
             start_s=round(min(event.start_s for event in heard), 4),
@@ -143,26 +145,26 @@ class Merge:
         return located(event, hearings, self._site)
 
     def _confirms(self, event: Event, hearing: Hearing) -> bool:
-        """Should two boxes' hearings of one sound ever stay apart, this doubt still covers them."""
+        """The timing doubt keeps one sound from confirming itself, even if its reports never join."""
         near = [
             other for other in self._alarms if abs(other.event.start_s - event.start_s) < NEAR_S
         ]
         self._alarms.append(hearing)
-        # With none near, the confirmation may still hold one from just before a restart.
+        # An alarm recalled from before a restart is not listed, and may be from any box.
         near = near or [
             Hearing(box, hearing.room, event, hearing.doubt_s) for box in self._site.boxes
         ]
-        doubt_s = max(_leeway_s(hearing, other) for other in near)
+        doubt_s = max(_tolerance_s(hearing, other) for other in near)
         return self.confirmation.confirms(event, timing_doubt_s=doubt_s)
 
 
-def _gravity(event: Event) -> tuple[bool, ...]:
+def _severity(event: Event) -> tuple[bool, ...]:
     shot = event.alarm and event.label == "gunshot"
     return event.alarm, shot, event.beyond_doubt, event.label in NOTABLE
 
 
-def _gist(event: Event) -> tuple[object, ...]:
-    """What outputs hear of at once. More boxes that only agree wait for the event's end."""
+def _headline(event: Event) -> tuple[object, ...]:
+    """A change in these is reported at once; any other waits for the event's end."""
     placed = event.position_m is not None, event.height_m is not None
     return event.label, event.alarm, event.confirmed, event.floor, event.room, event.zone, placed
 
@@ -171,16 +173,16 @@ def _apart_m(one: Box, other: Box) -> float:
     return math.dist(one.position_m, other.position_m) + STOREY_M * (one.floor != other.floor)
 
 
-def _leeway_s(one: Hearing, other: Hearing) -> float:
+def _tolerance_s(one: Hearing, other: Hearing) -> float:
     """How far apart travel and the clocks can put two hearings of one sound."""
     return DETOUR * _apart_m(one.box, other.box) / SOUND_SPEED_M_S + one.doubt_s + other.doubt_s
 
 
-def _misfit_s(one: Hearing, other: Hearing) -> float:
+def _time_error_s(one: Hearing, other: Hearing) -> float:
     """How badly the times suit one sound; infinite if they cannot."""
     labels, lag_s = {one.event.label, other.event.label}, one.event.start_s - other.event.start_s
     onset_s = VOICE_ONSET_S if labels <= VOICES else ONSET_S
-    if abs(lag_s) > _leeway_s(one, other) + onset_s:
+    if abs(lag_s) > _tolerance_s(one, other) + onset_s:
         return math.inf
     # Shots of a burst follow faster than sound crosses a hall, but their place gives the lag.
     rays = [h.ray for h in (one, other) if h.ray] if labels == {"gunshot"} else []

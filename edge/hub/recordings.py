@@ -38,8 +38,8 @@ def read_events(path: Path) -> list[Event]:
 def merge_recordings(site: Site, heard: Mapping[str, list[Event]]) -> list[Event]:
     """`heard` has each box's events, by its name, from recordings that began at one instant."""
     merge, updates = Merge(site), []
-    words = [(box, event) for box in site.boxes for event in heard.get(box.name, [])]
-    for box, event in sorted(words, key=lambda word: word[1].decided_s):
+    reports = [(box, event) for box in site.boxes for event in heard.get(box.name, [])]
+    for box, event in sorted(reports, key=lambda report: report[1].decided_s):
         merge.add(box, replace(event, end_s=event.end_s or event.decided_s), event.decided_s)
         updates += merge.updates(event.decided_s)
     ended = [event for event in updates + merge.updates(math.inf) if event.end_s is not None]

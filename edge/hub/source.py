@@ -6,12 +6,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from edge.act.mqtt import KEEPALIVE_S, advice, default_topic, new_client
+from edge.act.mqtt import Connection, broker_name, default_topic
 from edge.act.output import Output
 from edge.act.pins import Pins, claim_pins
 from edge.act.printer import Printer
@@ -29,7 +28,9 @@ from edge.site import Site
 from edge.site.paths import state_folder
 
 READ_S = 0.5
-STARTING_S = 3.0  # for the broker to hand over what it knows, before any box is called silent
+STARTING_S = (
+    3.0  # for the broker to hand over its retained messages, before any box is called silent
+)
 MOST_WAITING = 5000  # messages: a hundred boxes' for a burst of twenty shots
 MOST_AT_ONCE = 20  # messages between two updates, so that a backlog does not hold up an alarm
 MOST_BYTES = 20_000  # an event has about 700
@@ -50,17 +51,13 @@ class Boxes(Source):
         self._merge = Merge(site)
         self.confirmation = self._merge.confirmation
         self._inbox: queue.Queue[tuple[MQTTMessage, float]] = queue.Queue(MOST_WAITING)
-        self._dropped, self._problem = 0, "not yet connected"
+        self._dropped, self._subscribed = 0, False
         # A clean session: heartbeats saved up by the broker would make old alarms look new.
-        self._client = client = new_client(site.mqtt, "")
-        client.reconnect_delay_set(1, 2)
-        client.on_connect = lambda _c, _u, _f, reason, _p: self._answered(reason)
-        client.on_connect_fail = lambda *_: self._down(sys.exc_info()[1])
-        client.on_disconnect = lambda *_: self._down(None)
-        client.on_subscribe = lambda *_: setattr(self, "_problem", "")
+        self._connection = Connection(site.mqtt, "", self._subscribe)
+        self._client = client = self._connection.client
+        client.on_subscribe = lambda *_: setattr(self, "_subscribed", True)
         client.on_message = lambda _c, _u, message: self._arrived(message)
-        client.connect_async(site.mqtt.host, site.mqtt.port or 0, KEEPALIVE_S)
-        client.loop_start()
+        self._connection.open(longest_pause_s=2)
 
     @property
     def elapsed_s(self) -> float:
@@ -68,7 +65,7 @@ class Boxes(Source):
 
     @property
     def connected(self) -> bool:
-        return not self._problem
+        return self._subscribed and not self._connection.problem
 
     def read(self) -> list[Event]:
         with suppress(queue.Empty):
@@ -77,8 +74,9 @@ class Boxes(Source):
                 topic, _, kind = message.topic.rpartition("/")
                 if watch := self._watches.get(topic):
                     payload = bytes(message.payload)
-                    for word in watch.receive(kind, payload, at_s, retained=message.retain):
-                        self._merge.add(watch.box, word.event, self.elapsed_s, word.doubt_s)
+                    dated = watch.receive(kind, payload, at_s, retained=message.retain)
+                    for event, doubt_s in dated:
+                        self._merge.add(watch.box, event, self.elapsed_s, doubt_s)
         return self._merge.updates(self.elapsed_s)
 
     def health(self) -> SourceHealth:
@@ -88,11 +86,10 @@ class Boxes(Source):
         warnings += [OPEN_BROKER] * (not self._mqtt.username)
         if now_s < STARTING_S and any(box.state == "silent" for box in boxes):
             return SourceHealth(listening=False, warnings=warnings)
-        if problem := self._problem:
-            broker = f"the MQTT broker {self._mqtt.host}:{self._mqtt.port}"
-            return SourceHealth(
-                False, [f"no box can be heard through {broker}: {problem}"], warnings
-            )
+        if not self.connected:
+            problem = self._connection.problem or "not yet connected"
+            fault = f"no box can be heard through {broker_name(self._mqtt)}: {problem}"
+            return SourceHealth(False, [fault], warnings)
         faults = [f"box {box.name} {box.detail}" for box in boxes if box.state != "ok"]
         return SourceHealth(any(box.state != "silent" for box in boxes), faults, warnings)
 
@@ -106,15 +103,10 @@ class Boxes(Source):
     def close(self) -> None:
         self._client.disconnect()  # which also ends its thread
 
-    def _answered(self, reason: Any) -> None:
-        if reason.is_failure:
-            self._problem = advice(reason)
-        else:
-            # QoS 1 would save nothing in a clean session, and a burst would wait on its receipts.
-            self._client.subscribe([(f"{topic}/+", 0) for topic in self._watches])
-
-    def _down(self, error: BaseException | None) -> None:
-        self._problem = advice(error) if error else self._problem or "the connection was lost"
+    def _subscribe(self) -> None:
+        """QoS 1 would save nothing in a clean session, and a burst would wait on its receipts."""
+        self._subscribed = False
+        self._client.subscribe([(f"{topic}/+", 0) for topic in self._watches])
 
     def _arrived(self, message: MQTTMessage) -> None:
         if len(message.payload) > MOST_BYTES or self._inbox.full():

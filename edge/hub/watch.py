@@ -32,7 +32,7 @@ class Heartbeat(Struct):
     run: str = ""
 
 
-class Word(NamedTuple):
+class DatedEvent(NamedTuple):
     """An event with its times on the hub's scale, where they may be out by `doubt_s`."""
 
     event: Event
@@ -62,15 +62,19 @@ class BoxWatch:
         self._count = 0
         self._refusal = "", 0.0  # why, and until when to say so
 
-    def receive(self, kind: str, payload: bytes, now_s: float, *, retained: bool) -> list[Word]:
+    def receive(
+        self, kind: str, payload: bytes, now_s: float, *, retained: bool
+    ) -> list[DatedEvent]:
         """`kind` is the topic's last part. `retained` messages may be of any age."""
         try:
             if kind == "availability":
                 self._offline = payload != b"online"
             elif kind == "health":
-                return self._beat(msgspec.json.decode(payload, type=Heartbeat), now_s, retained)
+                return self._take_heartbeat(
+                    msgspec.json.decode(payload, type=Heartbeat), now_s, retained
+                )
             elif kind == "event" and not retained:
-                return self._judge(_dated_event(payload), now_s, may_hold=True)
+                return self._admit(_decode_event(payload), now_s, may_hold=True)
         except (ValueError, msgspec.DecodeError, RecursionError):
             self._refuse("a message that cannot be read", now_s)
         return []
@@ -92,7 +96,7 @@ class BoxWatch:
     def _is_silent(self, now_s: float) -> bool:
         return self._offline or now_s - self._heard_s > SILENT_S
 
-    def _beat(self, health: Heartbeat, now_s: float, retained: bool) -> list[Word]:
+    def _take_heartbeat(self, health: Heartbeat, now_s: float, retained: bool) -> list[DatedEvent]:
         if last := self._health:
             restarted = health.run != last.run
             went_back = health.clock == "stepped" or (restarted and self._is_silent(now_s))
@@ -107,9 +111,9 @@ class BoxWatch:
         self._offsets_s.append(now_s - health.time.timestamp())
         held = [(event, at_s) for event, at_s in self._held if now_s - at_s <= STALE_S]
         self._held.clear()
-        return [word for event, at_s in held for word in self._judge(event, at_s, may_hold=False)]
+        return [dated for event, at_s in held for dated in self._admit(event, at_s, may_hold=False)]
 
-    def _judge(self, event: Event, now_s: float, *, may_hold: bool) -> list[Word]:
+    def _admit(self, event: Event, now_s: float, *, may_hold: bool) -> list[DatedEvent]:
         """Its `time` and its arrival each date the sound. Their difference is the doubt."""
         assert event.time
         length_s = max(event.end_s or 0.0, event.decided_s) - event.start_s
@@ -140,13 +144,13 @@ class BoxWatch:
             end_s=None if event.end_s is None else event.end_s + shift_s,
             time=None,
         )
-        return [Word(event, known.doubt_s)]
+        return [DatedEvent(event, known.doubt_s)]
 
     def _refuse(self, what: str, now_s: float) -> None:
         self._refusal = what, now_s + WARNS_S
 
 
-def _dated_event(payload: bytes) -> Event:
+def _decode_event(payload: bytes) -> Event:
     event = msgspec.json.decode(payload, type=Event)
     if not (event.name and event.time and event.time.tzinfo):
         raise ValueError("no listener sent this")

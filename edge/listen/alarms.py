@@ -29,7 +29,7 @@ class _Alarm(Struct, frozen=True):
     stands: bool = True
 
 
-class _Saved(Struct):
+class _SavedAlarms(Struct):
     boot: str
     alarms: list[_Alarm]
 
@@ -40,18 +40,18 @@ class Alarms:
     def __init__(self, file: Path, clock: WallClock) -> None:
         self._file, self._clock = file, clock
         self._alarms = {alarm.event.name: alarm for alarm in self._load()}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._writer: Worker[bool] = Worker("alarms", self._save)
         self._writer.start()
 
     def add(self, event: Event, age_s: float) -> None:
-        with self._turn:
+        with self._lock:
             new = _Alarm(event, self._clock.monotonic() - age_s, counts=not event.test)
             known = self._alarms.get(event.name, new)
             worse = event.confirmed and not known.event.confirmed
             self._alarms[event.name] = replace(known, event=event, stands=known.stands or worse)
             if len(self._alarms) > MOST_ALARMS:
-                del self._alarms[min(self._alarms.values(), key=_weight).event.name]
+                del self._alarms[min(self._alarms.values(), key=_importance).event.name]
         self._writer.put(True)
 
     def recall(self, elapsed_s: float, *, counting: bool = False) -> list[Event]:
@@ -79,7 +79,7 @@ class Alarms:
     def expire(self) -> None:
         """So that no reboot under an unset clock can bring back an old one."""
         oldest_s = self._clock.monotonic() - STANDS_S
-        with self._turn:
+        with self._lock:
             for name in [name for name, a in self._alarms.items() if a.onset_s <= oldest_s]:
                 del self._alarms[name]
                 self._writer.put(True)
@@ -89,18 +89,18 @@ class Alarms:
 
     def _current(self) -> list[_Alarm]:
         oldest_s = self._clock.monotonic() - STANDS_S
-        with self._turn:
+        with self._lock:
             return [alarm for alarm in self._alarms.values() if alarm.onset_s > oldest_s]
 
     def _change_all(self, **fields: bool) -> None:
-        with self._turn:
+        with self._lock:
             self._alarms = {name: replace(a, **fields) for name, a in self._alarms.items()}
         if self._alarms:
             self._writer.put(True)
 
     def _load(self) -> list[_Alarm]:
         try:
-            saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+            saved = msgspec.json.decode(self._file.read_bytes(), type=_SavedAlarms)
         except (FileNotFoundError, NotADirectoryError):
             return []
         except (OSError, msgspec.DecodeError) as error:
@@ -124,13 +124,15 @@ class Alarms:
             if (alarms := self._current()) != written:
                 try:
                     self._file.parent.mkdir(exist_ok=True)
-                    write_whole(self._file, msgspec.json.encode(_Saved(self._clock.boot, alarms)))
+                    write_whole(
+                        self._file, msgspec.json.encode(_SavedAlarms(self._clock.boot, alarms))
+                    )
                     written = alarms
                 except OSError as error:
                     log.warning("a restart would forget this alarm: %s", error)
 
 
-def _weight(alarm: _Alarm) -> tuple[bool, float]:
+def _importance(alarm: _Alarm) -> tuple[bool, float]:
     """No number of screams may push out the shot that they follow."""
     return alarm.event.beyond_doubt, alarm.onset_s
 

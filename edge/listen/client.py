@@ -27,7 +27,7 @@ class NotRunning(EarshotError):
     pass
 
 
-class Reply(msgspec.Struct):
+class _Response(msgspec.Struct):
     error: str | None = None
     answer: msgspec.Raw = msgspec.Raw(b"null")
 
@@ -138,7 +138,7 @@ class Client:
                 with short_address(self._path) as address:
                     link.connect(address)
                 link.sendall(msgspec.json.encode(request) + b"\n")
-                reply = msgspec.json.decode(stream.readline(), type=Reply)
+                reply = msgspec.json.decode(stream.readline(), type=_Response)
                 if reply.error is not None:
                     raise EarshotError(reply.error)
                 answer = msgspec.json.decode(reply.answer, type=kind)

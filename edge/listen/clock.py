@@ -69,7 +69,7 @@ class WallClock:
         self._stamped_s, self._told_at_s = self._told_s, monotonic()
         self._offset_s = time() - monotonic()
         self._stepped_at_s = -math.inf
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.now()
 
     def verify(self) -> None:
@@ -83,7 +83,7 @@ class WallClock:
         return now, "stepped" if backward and self.state == "set" else self.state
 
     def now(self) -> datetime:
-        with self._turn:
+        with self._lock:
             system_s, at_s = self._time(), self.monotonic()
             if abs(system_s - at_s - self._offset_s) > STEP_S:
                 self._stepped_at_s = at_s

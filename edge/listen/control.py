@@ -29,7 +29,7 @@ class ControlSocket:
 
     def __init__(self, path: Path, handle: Handler) -> None:
         self._handle = handle
-        self._room = threading.Semaphore(MOST_CALLERS)
+        self._slots = threading.Semaphore(MOST_CALLERS)
         self._closed = threading.Event()
         with ExitStack() as held:
             path.parent.mkdir(exist_ok=True)
@@ -56,12 +56,12 @@ class ControlSocket:
             self._held.close()
 
     def _accept(self) -> None:
-        while self._room.acquire():
+        while self._slots.acquire():
             try:
                 link, _ = self._socket.accept()
                 threading.Thread(target=self._serve, args=[link], daemon=True).start()
             except (OSError, RuntimeError):  # out of descriptors or threads, for now; or closed
-                self._room.release()
+                self._slots.release()
                 if self._closed.wait(RETRY_S):
                     return
 
@@ -73,7 +73,7 @@ class ControlSocket:
             except (EarshotError, msgspec.DecodeError) as error:
                 link.sendall(msgspec.json.encode({"error": str(error)}) + b"\n")
             finally:
-                self._room.release()
+                self._slots.release()
 
     def _answer(self, link: socket.socket) -> None:
         with link.makefile("rb") as stream:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from edge import __version__
 from edge.act.contacts import Contacts
 from edge.act.pins import Pins, wired
-from edge.act.state import State
+from edge.act.state import Mode, State
 from edge.listen import status as messages
 from edge.listen.alarms import Alarms
 from edge.listen.arming import Arming
@@ -63,6 +63,9 @@ class Listener:
         self._recalled = False
         self._live_replay = replay and live_contacts
         self._drill_ids = itertools.count(FIRST_DRILL_ID)
+        # These change together, so that no event is stamped in a test and then signalled as armed.
+        self._arming_lock = threading.Lock()
+        self._modes: list[Mode] = []
         self._armed_at_s = -math.inf
         self._open_events: dict[int, Event] = {}
         self._heartbeat_due_s = -math.inf
@@ -76,14 +79,16 @@ class Listener:
 
     def hear(self) -> bool:
         """One read. Returns whether to `tick` at once; raises EOFError when the source ends."""
-        if not self._recalled and self.source.elapsed_s > 0:  # only now is its time running
+        if (
+            not self._recalled and self.source.elapsed_s > 0
+        ):  # a sensor's time starts with its audio
             self._recalled = True
             for event in self._alarms.recall(self.source.elapsed_s, counting=True):
                 self.source.confirmation.confirms(event)
         heard = self.source.read()
         events = list(map(self._screen, heard))
         if any(old.alarm and not new.alarm for old, new in zip(heard, events, strict=True)):
-            self.source.confirmation.forget()  # which has already remembered the screened alarm
+            self.source.confirmation.forget()  # it had already counted the screened alarm
         self.reads += 1
         self.act(events)
         return bool(events) or self.reads == 1
@@ -91,15 +96,16 @@ class Listener:
     def act(self, events: list[Event]) -> None:
         """Signal and publish. Any thread may call it, with ids that the source does not use."""
         tests = {event.id for event in events if event.test}
-        events = [self._stamp(event) for event in events]
-        alarms = [event for event in events if event.alarm and event.id not in tests]
-        for event in alarms:
-            self.contacts.publish(event)
+        with self._arming_lock:
+            events = [self._stamp(event) for event in events]
+            alarms = [event for event in events if event.alarm and event.id not in tests]
+            for event in alarms:
+                self.contacts.publish(event)
+            for event in alarms:
+                if not self.contacts.held_off and event.start_s >= self._armed_at_s:
+                    self._alarms.add(event, self.source.elapsed_s - event.start_s)
         for event in events:
             self.outputs.publish(event)
-        for event in alarms:
-            if not self.arming.held_off and event.start_s >= self._armed_at_s:
-                self._alarms.add(event, self.source.elapsed_s - event.start_s)
 
     def tick(self) -> None:
         """Follow the time, the panel and the faults, and release contacts that are due."""
@@ -107,11 +113,12 @@ class Listener:
             arming, before = self.arming, self.outputs.state
             if arming.update():
                 self._reset("the panel")
-            if bool(arming.modes) != bool(before.modes):
-                self._forget()
-                self._armed_at_s = -math.inf if arming.modes else self.source.elapsed_s
+            with self._arming_lock:
+                if bool(arming.modes) != bool(self._modes):
+                    self._forget()
+                    self._armed_at_s = -math.inf if arming.modes else self.source.elapsed_s
+                self._modes, self.contacts.held_off = arming.modes, arming.held_off
             self.source.follow(arming.policy)
-            self.contacts.hold_off(arming.held_off)
             source, (faults, warnings) = self.source.health(), self.outputs.problems()
             faults += [UNCOMMISSIONED] * (not self.site.commissioned) + self.contacts.faults()
             faults = source.faults + faults
@@ -200,7 +207,7 @@ class Listener:
         self.outputs.close()
 
     def _drill(self, shot: Event) -> messages.DrillSent:
-        """As a test, it moves no contact and is no evidence for a later alarm."""
+        """Being a test, it moves no contact and is no evidence for a later alarm."""
         now_s = self.source.elapsed_s
         shot = replace(shot, id=next(self._drill_ids), test=True, drill=True, confirmed=False)
         shot = replace(shot, start_s=now_s, decided_s=now_s, end_s=None, time=None)
@@ -208,7 +215,7 @@ class Listener:
         return messages.DrillSent(shot, self.outputs.destinations(shot))
 
     def _stamp(self, event: Event) -> Event:
-        test = event.test or bool(self.arming.modes)
+        test = event.test or bool(self._modes)
         if event.start_s < self._armed_at_s:  # it began in a test, so it is no evidence
             event = replace(event, confirmed=False)
             if event.alarm and event.end_s is None:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class _Saved(msgspec.Struct):
+class _SavedModes(msgspec.Struct):
     format: Literal[1]
     spans: dict[TestMode, tuple[Time, Time]]  # since, until
     attended: list[TestMode] = []
@@ -38,7 +38,7 @@ class Modes:
 
     def __init__(self, state_folder: Path, clock: WallClock, zone: tzinfo | None) -> None:
         self._file, self._clock, self._zone = state_folder / "modes.json", clock, zone
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._holds: dict[TestMode, _Hold] = {}
         saved, now = self._load(), clock.now()
         for name, (since, until) in saved.spans.items():
@@ -60,7 +60,7 @@ class Modes:
             raise EarshotError(f"a {name} needs a positive length, of {limit} at most")
         now, ends_s = self._clock.now(), self._clock.monotonic() + duration_s
         hold = _Hold(now, now + timedelta(seconds=duration_s), ends_s, attended)
-        with self._turn:
+        with self._lock:
             holds = self._holds | {name: hold}
             if not duration_s:
                 self._holds = holds
@@ -68,7 +68,7 @@ class Modes:
 
     def forget_ended(self) -> None:
         """So that no restart under a wrong clock can bring one back."""
-        with self._turn:
+        with self._lock:
             if self._saved != self._in_force(self._holds).keys():
                 self._save(self._holds)
 
@@ -81,14 +81,14 @@ class Modes:
             if not hold.attended or _is_locked(hold_file(self._file.parent, name))
         }
 
-    def _load(self) -> _Saved:
+    def _load(self) -> _SavedModes:
         try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+            return msgspec.json.decode(self._file.read_bytes(), type=_SavedModes)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, msgspec.DecodeError) as error:
             log.warning("%s cannot be read, so no test mode is in force (%s)", self._file, error)
-        return _Saved(1, {})
+        return _SavedModes(1, {})
 
     def _save(self, holds: dict[TestMode, _Hold]) -> None:
         holds = self._in_force(holds)
@@ -97,7 +97,7 @@ class Modes:
         try:
             if holds:
                 self._file.parent.mkdir(exist_ok=True)
-                write_whole(self._file, msgspec.json.encode(_Saved(1, spans, attended)))
+                write_whole(self._file, msgspec.json.encode(_SavedModes(1, spans, attended)))
             else:
                 self._file.unlink(missing_ok=True)  # which a full disk allows
         except OSError as error:

@@ -52,7 +52,7 @@ class Outputs:
         self.all: list[Output] = [*self.cameras]
         if site.mqtt:
             self.all.append(Broker(site.mqtt, site.name, self.report))
-        self.all += [*_to_people(site, clock, state_folder, self.report), *extra, self.recent]
+        self.all += [*_remote_outputs(site, clock, state_folder, self.report), *extra, self.recent]
         self.journal = None
         if site.journal:
             self.journal = JournalWriter(
@@ -139,7 +139,7 @@ class Outputs:
             self._failures[output] = f"{output.name} failed ({error!r})", until_s
 
 
-def _to_people(site: Site, clock: WallClock, folder: Path, report: Report) -> Iterator[Output]:
+def _remote_outputs(site: Site, clock: WallClock, folder: Path, report: Report) -> Iterator[Output]:
     centres: list[list[Receiver]] = []
     for receiver in site.receivers:
         centres += [] if receiver.backup else [[]]

@@ -20,14 +20,14 @@ class Recent(Output):
         self._events: defaultdict[str, dict[int, Event]] = defaultdict(dict)
         self._outcomes: deque[Outcome] = deque(maxlen=10 * MOST_EVENTS)
         self.totals = Totals()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def wants(self, event: Event, state: State) -> bool:
         return True
 
     def publish(self, event: Event) -> None:
         rank = "alarm" if event.alarm else "threat" if event.label in THREATS else "other"
-        with self._turn:
+        with self._lock:
             for events in self._events.values():
                 events.pop(event.id, None)
             events = self._events[rank]
@@ -40,11 +40,11 @@ class Recent(Output):
                 self.totals = Totals(labels, alarms + event.alarm, confirmed + event.confirmed)
 
     def report(self, outcome: Outcome) -> None:
-        with self._turn:
+        with self._lock:
             self._outcomes.append(outcome)
 
     def snapshot(self) -> tuple[list[Event], list[Outcome]]:
-        with self._turn:
+        with self._lock:
             events = {key: e for rank in self._events.values() for key, e in rank.items()}
             outcomes = [outcome for outcome in self._outcomes if outcome.event_id in events]
         return sorted(events.values(), key=lambda event: (event.start_s, event.id)), outcomes

@@ -71,13 +71,13 @@ def test_confirmed_follows_an_event_that_is_upgraded_to_it():
 
 def test_a_hold_does_not_release_a_live_alarm():
     panel = Panel(latch=True).at(0, "gunshot", confirmed=True)
-    panel.contacts.hold_off("trial")
+    panel.contacts.held_off = "trial"
     assert (panel.at(600).high(), panel.high("confirmed")) == (True, True)
 
 
 def test_a_wiring_test_works_while_held_off_and_never_latches():
     panel = Panel(latch=True).at(0)
-    panel.contacts.hold_off("uncommissioned")
+    panel.contacts.held_off = "uncommissioned"
     panel.contacts.test(["alarm", "fault"], 5)
     assert (panel.at(4).high(), panel.high("confirmed"), panel.high("fault")) == (1, 0, 0)
     assert (panel.at(5).high(), panel.high("fault")) == (0, 1)

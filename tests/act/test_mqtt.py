@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 
@@ -100,26 +101,26 @@ def test_the_queue_is_bounded_and_counts_what_it_drops(monkeypatch):
         assert (broker.dropped, broker.faults()) == (15, [])
 
 
-def test_boxes_with_one_host_name_have_identities_of_their_own_that_last(tmp_path, monkeypatch):
+def test_boxes_with_one_host_name_have_identities_of_their_own_that_last(
+    server, tmp_path, monkeypatch
+):
     monkeypatch.setattr(module, "MACHINE_ID", tmp_path / "machine-id")
-    identities = []
     for machine in "aba":
         module.MACHINE_ID.write_text(32 * machine)
-        with connect(free_port()) as broker:
-            identities.append(broker._client._client_id)
+        with connect(server.port, outcomes := []) as broker:
+            broker.publish(SHOT)
+            wait_for(lambda: any(outcome.done for outcome in outcomes))
+    identities = re.findall(r" as (earshot\w+)", server.log.read_text())
     assert identities[0] == identities[2] != identities[1]
 
 
 def test_nothing_is_subscribed_to(server):
     with server.watching() as seen, connect(server.port) as broker:
-        received = []
-        broker._client.on_message = lambda *message: received.append(message)
         wait_for(lambda: seen.on("availability"))
-        for topic in ("event", "health", "set", "command"):
-            seen.client.publish(f"bank/{topic}", "off", qos=1).wait_for_publish(30)
         broker.publish(SHOT)
-        wait_for(lambda: len(seen.on("event")) == 2)
-    assert received == []
+        wait_for(lambda: seen.on("event"))
+    subscribed = re.findall(r"(?m)^\d+: \S+ [012] (\S+)$", server.log.read_text())
+    assert subscribed == ["#"]  # the watcher's own
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from edge.site.alarm import Mqtt
 from tests.rigs.building import PASSWORD, HubBroker, building, heard
 from tests.rigs.listener import PINS, RELAY, Bench, FakeTime, wait_for
 
-BOXES = '[journal]\npath = "hub.db"\n' + "".join(
+BOXES = '[journal]\npath = "hub.db"\nkeep_incident_audio = true\n' + "".join(
     f'[[box]]\nname = "{name}"\nposition_m = [10, {y_m}, 2.9]\n'
     for name, y_m in (("North", 14), ("South", 1))
 )
@@ -80,6 +80,8 @@ def test_a_boxs_shot_signals_the_hubs_alarm_and_is_journalled(site):
     site.until(lambda: site.signals("alarm"))
     [entry] = wait_for(lambda: list(Reader(site.hub.site).events()))
     assert (entry.heard_by, entry.alarm, site.signals("confirmed")) == (["North"], True, False)
+    site.hub.close()
+    assert "journal" not in [output.name for output in site.hub.status().outputs if output.failed]
 
 
 def test_shots_at_different_boxes_confirm_but_one_heard_by_both_does_not(site):

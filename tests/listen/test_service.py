@@ -19,6 +19,7 @@ from edge.install.walk_test import walk_test
 from edge.journal.reader import Reader
 from edge.listen.client import short_address
 from edge.listen.service import Service
+from edge.recognise.model import Model
 from edge.site import load_site
 from edge.site.paths import socket_path
 from edge.update.keeper import ModelKeeper
@@ -124,13 +125,18 @@ def test_a_reloaded_model_classifies_the_next_sound(box):
     assert wait_for(lambda: box.client.status().events)[0].model == "pitch 2"
 
 
-def test_a_model_that_fails_to_run_is_rolled_back_and_the_sound_still_alarms(tmp_path):
+def test_a_model_that_fails_to_run_is_rolled_back_and_the_sound_still_alarms(tmp_path, monkeypatch):
     maker = Maker(tmp_path)
     for version in (NEWER, NEWER + 1):
         install(maker.site, maker.signed(version), Consent())
     box = Running(tmp_path, RELAY + SECTION + '[journal]\npath = "events.db"')
     box.models = ModelKeeper(maker.site)
-    box.models.model._model.classify = lambda sound: 1 / 0
+    classify = Model.classify
+
+    def broken_if_newest(model, sound):
+        return classify(model, sound) if model.manifest.version <= NEWER else 1 / 0
+
+    monkeypatch.setattr(Model, "classify", broken_if_newest)
     with box:
         box.sensor.play("gunshot")
         wait_for(lambda: box.high("alarm"))

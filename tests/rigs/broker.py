@@ -25,7 +25,9 @@ class Mosquitto:
         self.port, self.guarded_port = free_port(), free_port()
         self.section = f'[mqtt]\nhost = "127.0.0.1"\nport = {self.port}\ntopic = "bank"\n'
         self._config = folder / "mosquitto.conf"
+        self.log = folder / "mosquitto.log"
         self._config.write_text(
+            f"log_dest file {self.log}\nlog_type notice\nlog_type subscribe\n"
             "per_listener_settings true\nuser root\n"  # run by root, it would lose our files
             f"persistence true\npersistence_location {folder}/\n"
             + (guarded and f"listener {self.guarded_port} 127.0.0.1\n{guarded}\n")

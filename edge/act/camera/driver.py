@@ -10,7 +10,7 @@ from pathlib import Path
 from edge.act.camera.aim import aim_at
 from edge.act.camera.head import Head
 from edge.act.camera.lockout import Lockout
-from edge.act.camera.priority import Priorities, Target
+from edge.act.camera.priority import AimedEvent, Priorities
 from edge.act.camera.records import Activity, CameraStatus, LoginRefused, Position, Refused
 from edge.act.output import Picture, Report
 from edge.errors import EarshotError
@@ -64,7 +64,7 @@ class Driver:
         if aim is None:
             self.priorities.tell(event, "not turned: the sound has no bearing")
             return
-        self.priorities.offer(Target(event, aim, heard_s))
+        self.priorities.offer(AimedEvent(event, aim, heard_s))
         if not self._head:
             self._due_s = -math.inf
         elif event.alarm and self.priorities.holding(heard_s) is event:  # it is already in view
@@ -131,7 +131,7 @@ class Driver:
         pause_s = POLL_MOVING_S if head.move else POLL_BUSY_S if busy else POLL_IDLE_S
         self._due_s = self.heard_from_s + pause_s
 
-    def _turn(self, head: Head, target: Target, now_s: float) -> None:
+    def _turn(self, head: Head, target: AimedEvent, now_s: float) -> None:
         if self.priorities.home_s == math.inf and not head.move:
             self._rest = head.position
         try:

@@ -20,7 +20,7 @@ def priority(event: Event) -> tuple[bool, bool, int]:
     return not event.drill, event.alarm, RANKS.get(event.label, 0)
 
 
-class Target(Struct, frozen=True):
+class AimedEvent(Struct, frozen=True):
     event: Event
     aim: Aim
     heard_s: float
@@ -30,17 +30,17 @@ class Priorities:
     def __init__(self, camera: Camera, report: Callable[[Outcome], None]) -> None:
         """`report` hears of each event that the camera will not turn for, and why."""
         self._camera, self._report = camera, report
-        self.waiting: Target | None = None
+        self.waiting: AimedEvent | None = None
         self.turn_s = math.inf  # when the waiting target is due
         self.home_s = math.inf
-        self._held: Target | None = None
+        self._held: AimedEvent | None = None
         self._view: Aim | None = None  # where it was last sent, while it is known to be there
         self._turned_s = self._operator_s = self.taken_s = -math.inf
 
     def tell(self, event: Event, action: str, *, done: bool = False) -> None:
         self._report(Outcome(event.id, self._camera.name, action, done))
 
-    def offer(self, target: Target) -> None:
+    def offer(self, target: AimedEvent) -> None:
         event, now_s = target.event, target.heard_s
         if self.operated(now_s):
             self.tell(event, "left to the operator")
@@ -73,7 +73,7 @@ class Priorities:
             self.tell(self.waiting.event, why)
         self.waiting, self.turn_s = None, math.inf
 
-    def turned(self, target: Target, now_s: float) -> None:
+    def turned(self, target: AimedEvent, now_s: float) -> None:
         self._held, self._view, self._turned_s = target, target.aim, now_s
         self.waiting, self.turn_s = None, math.inf
         self.home_s = now_s + self._camera.home_after_s

@@ -73,12 +73,14 @@ class Ptz:
         if to.zoom is not None:
             with contextlib.suppress(Refused):  # its zoom may exist only on paper
                 zoom = {"x": round(to.zoom, 4), "space": self._zoom_space}
-                self._hurry("AbsoluteMove", Position={**vector, "Zoom": zoom})
+                self._call_at_full_speed("AbsoluteMove", Position={**vector, "Zoom": zoom})
                 return
-        self._hurry("AbsoluteMove", Position=vector)
+        self._call_at_full_speed("AbsoluteMove", Position=vector)
 
     def go_to_preset(self, name: str) -> None:
-        self._hurry("GotoPreset", PresetToken=(self.presets or {}).get(name.casefold(), name))
+        self._call_at_full_speed(
+            "GotoPreset", PresetToken=(self.presets or {}).get(name.casefold(), name)
+        )
 
     def go_home(self) -> None:
         self._call("GotoHomePosition")
@@ -111,7 +113,7 @@ class Ptz:
     def _call(self, operation: str, **fields: Any) -> Element:
         return self._session.call("ptz", operation, ProfileToken=self.profile, **fields)
 
-    def _hurry(self, operation: str, **fields: Any) -> None:
+    def _call_at_full_speed(self, operation: str, **fields: Any) -> None:
         """With no speed a camera takes its default, which may be a tenth of its fastest."""
         if self._full_speed:
             with contextlib.suppress(Refused):

@@ -21,7 +21,7 @@ from zeep.wsse.username import UsernameToken
 
 from edge.act.camera.lockout import Lockout
 from edge.act.camera.records import LoginRefused, Refused
-from edge.act.link import Link, Reply
+from edge.act.link import HttpReply, Link
 from edge.errors import EarshotError
 from edge.site.camera import Camera
 
@@ -92,7 +92,7 @@ class Session:
             self.unanswered += not isinstance(error, Refused)
             return NOTHING
 
-    def fetch(self, path: str, port: int | None) -> Reply:
+    def fetch(self, path: str, port: int | None) -> HttpReply:
         login = (self._camera.username, self._password) if self._camera.username else None
         return self._link.send_as(login, "GET", self._url(path, port))
 
@@ -116,7 +116,7 @@ class Session:
 
     def _post(
         self, service: str, operation: str, arguments: dict[str, Any], *, token: bool | None
-    ) -> Reply:
+    ) -> HttpReply:
         """With a `token` of None, it does not log in at all."""
         envelope = _request(service, operation, arguments)
         if token:
@@ -175,7 +175,7 @@ def _ptz_client() -> tuple[zeep.Client, Any]:
     return client, client.create_service(f"{{{NAMESPACES['ptz']}}}PTZBinding", "")
 
 
-def _parse(reply: Reply) -> etree._Element:
+def _parse(reply: HttpReply) -> etree._Element:
     with suppress(etree.XMLSyntaxError):
         parser = etree.XMLParser(resolve_entities=False, recover=True)
         if (envelope := etree.fromstring(reply.body.lstrip(), parser)) is not None:

@@ -68,6 +68,17 @@ def test_a_move_that_was_waiting_its_turn_is_made_on_close(camera_with, tmp_path
     assert camera.angles_deg == pytest.approx(pan_tilt_deg(RIGHT), abs=0.02)
 
 
+def test_it_aims_again_when_a_hub_crosses_bearings(camera_with, tmp_path):
+    camera, done, shot = camera_with(), [], sound("gunshot", RIGHT)
+    with CameraOutput(
+        hall_with(camera, tmp_path), 0, tmp_path, done.append, clock=camera.clock
+    ) as out:
+        out.publish(shot)
+        wait_until(lambda: done)
+        out.publish(replace(shot, position_m=(10.0, 12.0), height_m=1.5))  # on the same bearing
+    assert camera.angles_deg == pytest.approx(pan_tilt_deg((10.0, 12.0)), abs=0.02)
+
+
 def test_an_event_has_one_outcome_and_one_more_if_it_is_upgraded(camera_with, tmp_path):
     camera, done = camera_with(), []
     shout = sound("shout", LEFT)

@@ -8,7 +8,7 @@ QUIET_S = 300.0  # with no alarm for this long, the next one begins a new incide
 UPDATE_GAPS_S = (30.0, 120.0, 900.0)  # the last repeats
 
 
-class Incident:
+class Digest:
     """Anything worse than was told is told at once. More of the same is counted, and told later."""
 
     def __init__(self) -> None:
