@@ -145,7 +145,7 @@ class Merge:
         return located(event, hearings, self._site)
 
     def _confirms(self, event: Event, hearing: Hearing) -> bool:
-        """The timing doubt keeps one sound from confirming itself, even if its reports never join."""
+        """The doubt keeps a sound from confirming itself, even if its reports never join."""
         near = [
             other for other in self._alarms if abs(other.event.start_s - event.start_s) < NEAR_S
         ]
