@@ -118,6 +118,8 @@ class Boxes(Source):
 def hub_listener(
     site: Site, *, pins: Pins, clock: WallClock, state_folder: Path, extra: Sequence[Output] = ()
 ) -> Listener:
+    if site.journal:
+        site.journal.keep_incident_audio = False  # a hub has none, whatever its file says
     source = Boxes(site, clock)
     outputs = Outputs(site, clock, state_folder, extra=extra, channels=0)
     return Listener(site, source, outputs, pins=pins, clock=clock)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from edge.capture.feeds import Replay, SensorFeed
 from edge.capture.source import Gap
+from edge.capture.steps import LEAST_DB
 from edge.decide.rules import Policy
 from edge.errors import EarshotError
 from edge.listen import status as messages
@@ -28,6 +29,7 @@ LEVEL_SPANS = 8 * 60  # a minute
 TAP_BLOCKS = 60  # about ten seconds
 TAP_SILENCE_S = 5.0
 UNCALIBRATED = "CONFIRMED cannot signal until `earshot calibrate sensor` has measured a level"
+GAIN_SUSPECTED = "the sensor's gain may just have changed; if that is proved, FAULT will signal"
 
 
 class ModelChange(Protocol):
@@ -96,11 +98,14 @@ class SensorSource(Source):
         return events
 
     def health(self) -> SourceHealth:
-        deafness = self.feed.deafness()
-        faults = [deafness] if deafness else self._pipeline.health.faults + self.feed.faults()
+        deafness, health = self.feed.deafness(), self._pipeline.health
+        faults = [deafness] if deafness else health.faults + self.feed.faults()
         faults += self._site_faults
-        failure = self._verifier and self._verifier.failure
-        warnings = [f"the built-in model goes on without the verifier: {failure}"] * bool(failure)
+        warnings = []
+        if self._verifier and (failure := self._verifier.failure):
+            warnings.append(f"the built-in model goes on without the verifier: {failure}")
+        if abs(health.gain_step_db) >= LEAST_DB and not health.faults:
+            warnings.append(GAIN_SUSPECTED)
         return SourceHealth(
             self._frames > 0 and not deafness, faults, warnings, self.models.model.name
         )

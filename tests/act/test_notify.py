@@ -12,7 +12,7 @@ from edge.errors import EarshotError
 from edge.site import parse_site
 from tests.rigs.broker import free_port
 from tests.rigs.camera_hall import wait_until
-from tests.rigs.quirky_camera import JPEG, Clock
+from tests.rigs.quirky_camera import JPEG, ManualClock
 from tests.rigs.receivers import alarm, hung_port, mail_server, web_server
 
 SITE = 'name = "High St"\n[rules]\ntime_zone = "Europe/Paris"\n[notify]\nurls_file = "phones"'
@@ -22,7 +22,7 @@ SITE = 'name = "High St"\n[rules]\ntime_zone = "Europe/Paris"\n[notify]\nurls_fi
 def notifier_for(tmp_path):
     def build(*urls):
         (tmp_path / "phones").write_text("\ufeff# Guards\r\n\r\n" + " \r\n".join(urls), "utf-8")
-        site, clock = parse_site(SITE, tmp_path / "site.toml"), Clock()
+        site, clock = parse_site(SITE, tmp_path / "site.toml"), ManualClock()
         notifier = Notifier(site.notify, site, (outcomes := []).append, clock)
         notifier.clock, notifier.outcomes = clock, outcomes
         return notifier

@@ -16,7 +16,7 @@ from edge.site import parse_site
 from tests.rigs.broker import free_port
 from tests.rigs.camera import serving
 from tests.rigs.camera_hall import wait_until
-from tests.rigs.quirky_camera import Clock
+from tests.rigs.quirky_camera import ManualClock
 from tests.rigs.receivers import KEY, alarm, alarm_centre, hung_port
 
 QUIET = State(contacts={"alarm": False, "confirmed": False})
@@ -181,7 +181,9 @@ def test_a_code_that_is_not_understood_blocks_nothing_and_is_a_warning(centre, o
 
 
 def test_a_centre_lost_for_five_minutes_is_a_fault(centre, output_for):
-    with running(output_for(at_port(centre, free_port()), monotonic=(clock := Clock()))) as output:
+    with running(
+        output_for(at_port(centre, free_port()), monotonic=(clock := ManualClock()))
+    ) as output:
         wait_until(output.warnings)
         assert output.faults() == []
         clock.now_s = 301

@@ -4,7 +4,7 @@ import pytest
 
 from edge.cli import main
 from edge.site import load_site
-from tests.rigs.camera_hall import RIGHT, Bench, pan_tilt_deg
+from tests.rigs.camera_hall import RIGHT, CameraBench, pan_tilt_deg
 from tests.rigs.quirky_camera import PASSWORD, quirky_camera
 
 SPOTS = [("0 2 0", (0, 2, 0)), ("4, 2.5, 0", (4, 2.5, 0)), ("[8,15,2.5]", (8, 15, 2.5))]
@@ -51,7 +51,7 @@ def calibrate(camera, site_file, monkeypatch):
 
 def test_afterwards_it_faces_the_source_and_the_comments_remain(calibrate, camera, site_file):
     assert calibrate(*SPOTS, LAST_SPOT, ("", None)) == 0
-    bench = Bench(camera, load_site(site_file), site_file.parent)
+    bench = CameraBench(camera, load_site(site_file), site_file.parent)
     bench.hear("gunshot", RIGHT)
     bench.driver.close()
     assert bench.faces(RIGHT)

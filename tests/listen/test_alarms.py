@@ -19,7 +19,7 @@ from edge.site import parse_site
 from tests.rigs.listener import MONDAY_NOON, RELAY, FakeTime
 
 
-class Box(Source):
+class ScriptedBox(Source):
     """Starts `after_s` later than `earlier` stopped, on the same boot unless `time` is given."""
 
     def __init__(self, folder, earlier=None, *, after_s=5, time=None, extra=(), **options):
@@ -60,7 +60,7 @@ class Box(Source):
 @pytest.fixture
 def shot(tmp_path):
     """A box that has heard one shot."""
-    box = Box(tmp_path)
+    box = ScriptedBox(tmp_path)
     assert not box.hear()
     return box
 
@@ -70,7 +70,10 @@ def test_a_restart_remembers_a_first_shot_for_as_long_as_it_counts(
     shot, tmp_path, after_s, confirms
 ):
     shot.time.start_s -= 86_400  # whatever the wall clock does
-    assert Box(tmp_path, Box(tmp_path, shot, after_s=0), after_s=after_s).hear() is confirms
+    assert (
+        ScriptedBox(tmp_path, ScriptedBox(tmp_path, shot, after_s=0), after_s=after_s).hear()
+        is confirms
+    )
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_after_a_reboot_it_counts_only_if_the_clock_proves_its_age(
 ):
     time = FakeTime(MONDAY_NOON + timedelta(seconds=later_s))
     time.is_set = is_set
-    box = Box(tmp_path, shot, time=time)
+    box = ScriptedBox(tmp_path, shot, time=time)
     assert box.status().alarm.events == [shot.status().events[0].name]
     assert box.hear() is confirms
 
@@ -90,7 +93,7 @@ def test_after_a_reboot_it_counts_only_if_the_clock_proves_its_age(
 def test_no_number_of_screams_pushes_the_shot_out(shot, tmp_path):
     for _ in range(70):
         shot.hear("scream")
-    assert Box(tmp_path, shot).hear("scream")
+    assert ScriptedBox(tmp_path, shot).hear("scream")
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -100,19 +103,19 @@ def test_no_number_of_screams_pushes_the_shot_out(shot, tmp_path):
 def test_a_reset_or_a_hold_forgets_the_first_shot(shot, tmp_path, asked, restart):
     for request in asked:
         shot.ask(request)
-    assert not (Box(tmp_path, shot) if restart else shot).hear()
+    assert not (ScriptedBox(tmp_path, shot) if restart else shot).hear()
 
 
 def test_a_replayed_shot_never_confirms_a_real_one(tmp_path):
-    replay = Box(tmp_path, replay=True)
+    replay = ScriptedBox(tmp_path, replay=True)
     replay.hear()
-    box = Box(tmp_path, replay)
+    box = ScriptedBox(tmp_path, replay)
     assert box.status().alarm.test
     assert (box.hear(), box.status().alarm.test) == (False, False)
 
 
 def test_a_tests_last_shot_counts_for_nothing_though_it_is_decided_once_armed(tmp_path):
-    box = Box(tmp_path)
+    box = ScriptedBox(tmp_path)
     box.ask(requests.SetMode("walk test", 60))
     box.time.sleep(10)
     box.ask(requests.SetMode("walk test", 0))
@@ -121,7 +124,7 @@ def test_a_tests_last_shot_counts_for_nothing_though_it_is_decided_once_armed(tm
 
 
 def test_an_event_that_its_source_marks_as_a_test_moves_no_contact(tmp_path):
-    box = Box(tmp_path)
+    box = ScriptedBox(tmp_path)
     box.hear(test=True)
     assert (box.status().contacts["alarm"], box.status().alarm) == (False, None)
 
@@ -130,27 +133,27 @@ def test_a_drill_names_who_should_answer_and_neither_signals_nor_confirms(tmp_pa
     class Pager(Output):
         destinations = ("guard", "manager")
 
-    box = Box(tmp_path, extra=[Pager()])
+    box = ScriptedBox(tmp_path, extra=[Pager()])
     fields = {"alarm": True, "confirmed": True, "beyond_doubt": True}
     shot = Event(id=1, start_s=3, decided_s=3.2, label="gunshot", score=1, **fields)
     assert box.ask(requests.Drill(shot)).destinations == ["guard", "manager"]
     assert box.status().contacts == {"alarm": False, "confirmed": False, "fault": False}
-    assert (box.hear(), Box(tmp_path, box).status().alarm.confirmed) == (False, False)
+    assert (box.hear(), ScriptedBox(tmp_path, box).status().alarm.confirmed) == (False, False)
 
 
 def test_a_screened_sound_confirms_nothing_later(tmp_path):
-    box = Box(tmp_path, screen=lambda event: replace(event, alarm=event.label == "gunshot"))
+    box = ScriptedBox(tmp_path, screen=lambda event: replace(event, alarm=event.label == "gunshot"))
     box.hear("scream")
     assert not box.hear()
 
 
 def test_a_confirmed_alarm_stands_through_a_restart_until_it_is_acknowledged(shot, tmp_path):
     shot.hear()
-    box = Box(tmp_path, shot, after_s=60)
+    box = ScriptedBox(tmp_path, shot, after_s=60)
     assert (box.status().alarm.confirmed, box.status().contacts["alarm"]) == (True, False)
     assert [event.name for event in box.status().events] == box.status().alarm.events
     box.ask(requests.Acknowledge("guard"))
-    assert Box(tmp_path, box).status().alarm is None
+    assert ScriptedBox(tmp_path, box).status().alarm is None
 
 
 def test_an_acknowledged_shot_still_confirms_and_releases_nothing(shot):
@@ -162,11 +165,13 @@ def test_an_acknowledged_shot_still_confirms_and_releases_nothing(shot):
 def test_an_alarm_stands_for_an_hour_and_no_unset_clock_brings_it_back(shot, tmp_path):
     shot.time.sleep(3600)
     shot.listener.maintain()
-    assert (shot.status().alarm, Box(tmp_path, shot, time=FakeTime()).status().alarm) == (None,) * 2
+    assert (shot.status().alarm, ScriptedBox(tmp_path, shot, time=FakeTime()).status().alarm) == (
+        None,
+    ) * 2
 
 
 def test_chatter_does_not_push_an_unsure_scream_out_of_the_status(tmp_path):
-    box = Box(tmp_path)
+    box = ScriptedBox(tmp_path)
     for label in ["scream"] + ["chair"] * 60:
         box.hear(label, alarm=False)
     assert [event.label for event in box.status().events] == ["scream"] + ["chair"] * 50
@@ -174,7 +179,7 @@ def test_chatter_does_not_push_an_unsure_scream_out_of_the_status(tmp_path):
 
 def test_a_damaged_file_costs_only_the_memory(tmp_path, caplog):
     (tmp_path / "alarms.json").write_text('{"boot": "')
-    assert not Box(tmp_path).hear()
+    assert not ScriptedBox(tmp_path).hear()
     assert "alarms.json cannot be read" in caplog.text
 
 
@@ -184,7 +189,7 @@ def test_an_output_hears_of_its_own_events_and_of_contacts_modes_and_pictures(tm
             self.heard = []
             self.publish = self.update = self.attach = self.heard.append
 
-    box = Box(tmp_path, extra=[pager := Pager()])
+    box = ScriptedBox(tmp_path, extra=[pager := Pager()])
     box.hear("chair", alarm=False)
     box.hear()
     box.listener.outputs.report(picture := Picture(2, "camera 1", b"jpeg"))

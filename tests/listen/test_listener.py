@@ -129,6 +129,14 @@ def test_rotated_channels_are_a_fault_until_reopening_cures_them(bench):
     assert (box.sensor.opens, round(box.hear("gunshot").azimuth_deg)) == (3, 0)
 
 
+def test_a_gain_turned_up_is_a_warning_until_it_is_a_fault(bench):
+    box = bench(real_pins=True).run(30)
+    box.sensor.gain = 6
+    assert "gain may just have changed" in box.run(20).status().warnings[0]
+    assert box.high("fault")
+    assert (box.run(80).status().warnings, box.high("fault")) == ([], False)
+
+
 def test_a_gain_that_cannot_be_restored_is_a_fault(bench):
     box = bench(settle_s=0)
     box.sensor.notes = ["automatic gain could not be turned off"]

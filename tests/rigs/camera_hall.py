@@ -65,7 +65,7 @@ def wait_until(condition, timeout_s=30):
         time.sleep(0.005)
 
 
-class Bench:
+class CameraBench:
     """The product's driver and a quirky camera, on a clock that only `wait` advances."""
 
     def __init__(self, camera, site, state_folder):

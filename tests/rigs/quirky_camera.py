@@ -25,7 +25,7 @@ MEDIA2 = "http://www.onvif.org/ver20/media/wsdl"
 JPEG = b"\xff\xd8\xff"
 
 
-class Clock:
+class ManualClock:
     now_s = 0.0
 
     def __call__(self):
@@ -34,7 +34,7 @@ class Clock:
 
 @dataclasses.dataclass
 class QuirkyCamera:
-    clock: Clock = dataclasses.field(default_factory=Clock)
+    clock: ManualClock = dataclasses.field(default_factory=ManualClock)
     port: int = 0
     # The login.
     # "shy digest" challenges only a request without a token; "false digest" takes only tokens.

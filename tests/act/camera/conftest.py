@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from tests.rigs.camera_hall import Bench, hall_with
+from tests.rigs.camera_hall import CameraBench, hall_with
 from tests.rigs.quirky_camera import quirky_camera
 
 
@@ -19,7 +19,7 @@ def bench_with(camera_with, tmp_path):
 
         def build(keys=None, **quirks):
             camera = camera_with(**quirks)
-            bench = Bench(camera, hall_with(camera, tmp_path, **keys or {}), tmp_path)
+            bench = CameraBench(camera, hall_with(camera, tmp_path, **keys or {}), tmp_path)
             stack.callback(bench.driver.close)
             return bench
 

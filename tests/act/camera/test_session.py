@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.rigs.camera import certificate
-from tests.rigs.camera_hall import LEFT, RIGHT, Bench, hall_with
+from tests.rigs.camera_hall import LEFT, RIGHT, CameraBench, hall_with
 from tests.rigs.quirky_camera import PASSWORD
 
 YEAR_S = 365 * 86_400
@@ -75,7 +75,7 @@ def test_a_password_changed_in_a_recorder_is_tried_by_one_of_its_heads(
     camera_with, tmp_path, login
 ):
     camera = camera_with(login=login)
-    heads = [Bench(camera, hall_with(camera, tmp_path), tmp_path) for _ in range(4)]
+    heads = [CameraBench(camera, hall_with(camera, tmp_path), tmp_path) for _ in range(4)]
     camera.password = "another"
     for head in heads:
         head.wait(20)
@@ -87,7 +87,7 @@ def test_a_password_changed_in_a_recorder_is_tried_by_one_of_its_heads(
 
 def test_a_full_disk_does_not_bring_on_a_lock_out(camera_with, tmp_path):
     camera = camera_with(password="another")
-    Bench(camera, hall_with(camera, tmp_path), tmp_path / "camera.secret" / "no").wait(60)
+    CameraBench(camera, hall_with(camera, tmp_path), tmp_path / "camera.secret" / "no").wait(60)
     assert camera.bad_logins == 1
 
 
