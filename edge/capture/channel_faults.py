@@ -24,6 +24,9 @@ FALLEN_DB = 15.0  # under its own recent level
 SPECTRUM = 256
 INDEPENDENT_SHARE = 0.003  # of the power, in a component that the others cannot account for
 DEAD = -1  # a suspect's state; a copy's is the index of its original
+PART_MEANS = np.column_stack(
+    [np.eye(len(BANDS_HZ))[part].mean(axis=0) for part in (BASS, MIDDLE, TREBLE)]
+)
 
 BALANCE_DB = 1.5
 N3D_DB = 4.8  # that scaling gives each velocity three times the power
@@ -44,8 +47,7 @@ class FailedChannels:
         self._good_s: dict[int, int] = {}
 
     def inspect(self, statistics: Statistics, second: Samples, *, quiet: bool) -> None:
-        parts_db = [statistics.channels_db[:, part].mean(axis=1) for part in (BASS, MIDDLE, TREBLE)]
-        levels_db = np.column_stack(parts_db) + self._gains_db  # a row for each channel
+        levels_db = statistics.channels_db @ PART_MEANS + self._gains_db  # a row for each channel
         suspects = self._suspects(levels_db, statistics, second)
         self._clear_recovered(levels_db, statistics.originals)
         if not suspects:

@@ -58,10 +58,9 @@ class Layout:
             mix = mix @ VECTOR_LAYOUTS[self.name]
         self.mix: Samples = mix.astype(np.float32)
         self.room_mix = self.mix.copy()  # the same, with x, y and z along the room's axes
-        if self.name in VECTOR_LAYOUTS:
-            self.room_mix[:, 1:] = mix[:, 1:] @ self.to_room.T
         self.vertical_channel: int | None = None  # the raw one that hears only up and down
         if self.name in VECTOR_LAYOUTS:
+            self.room_mix[:, 1:] = mix[:, 1:] @ self.to_room.T
             upward = np.abs(self.room_mix[:, 3]) > UPRIGHT * np.linalg.norm(self.room_mix, axis=1)
             self.vertical_channel = int(upward.argmax()) if upward.any() else None
 

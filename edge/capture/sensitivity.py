@@ -99,7 +99,7 @@ class Sensitivity:
         if not steps.heard_s % PERIOD_S and not steps.suspected_db.any():
             self._review(steps.recent(PERIOD_S))
         elif not step and steps.suspected_db is suspected_db:
-            return
+            return  # nothing has changed
         self._describe()
 
     def _describe(self) -> None:

@@ -1,9 +1,14 @@
-"""What a few short frames of each second show of a sensor's channels."""
+"""What a few short frames of each second show of a sensor's channels.
 
+It is measured every second, so its cost is much of what analysing a quiet day costs.
+"""
+
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from edge.capture.layouts import Layout
 from edge.geometry import Vector
@@ -18,16 +23,13 @@ MIDDLE = slice(4, 8)  # to 1.4 kHz
 UPPER_MIDDLE = slice(8, 10)  # to 2.8 kHz
 TREBLE = slice(10, 12)  # to 5.6 kHz
 TOP = slice(10, 13)  # the treble, and on to 7.3 kHz
-VOICE = slice(5, 11)  # 470 Hz to 4 kHz
+VOICE = (5, 6, 7, 8, 9, 10)  # 470 Hz to 4 kHz
 NOTHING_DB = -200.0
 COPY_CORRELATION = 0.9995
 STEADY_DB = 1.15  # the most that steady sound fluctuates; noise gives 0.9
 
 # Scaled so that white noise shows its own level, in dBFS, in every band.
 _WINDOW = (np.hanning(FRAME) / np.linalg.norm(np.hanning(FRAME))).astype(np.float32)
-_BINS = np.arange(FRAME // 2 + 1)[:, None]
-_BAND_MEANS = (((EDGES[:-1] <= _BINS) & (EDGES[1:] > _BINS)) / np.diff(EDGES)).astype(np.float32)
-_BAND_SHARES = np.diff(EDGES) / (FRAME // 2)
 
 
 class Statistics(NamedTuple):
@@ -43,45 +45,77 @@ class Statistics(NamedTuple):
 
 class Meter:
     def __init__(self, layout: Layout) -> None:
-        self._used = layout.used
-        picked = np.eye(len(layout.mix), dtype=np.float32)[layout.used]
-        self._signals = np.vstack([picked, layout.pressure_weights()])  # the pressure comes last
+        self._used = np.array(layout.used)
+        self._weights = layout.pressure_weights()[self._used]
+        self._frames = np.empty((len(self._used), FRAMES, FRAME), np.float32)
 
     def measure(self, second: Samples) -> Statistics:
-        step = len(second) // ANALYSIS_RATE_HZ
-        raw = second.reshape(FRAMES, -1, second.shape[1])[:, : FRAME * step]
-        # Averaging down to the analysis rate aliases little, and white noise stays white.
-        weights = np.tile(self._signals, step) / np.float32(step)
-        frames = weights @ raw.reshape(FRAMES, FRAME, -1).mT  # shaped (frames, signals, samples)
-        frames -= frames[..., :1].copy()  # so that a constant gives exactly zero
-        clipped_frames = self._clipped_frames(raw, frames)
-        frames = (frames - frames.mean(axis=2, keepdims=True)) * _WINDOW
-
-        by_frame = np.abs(np.fft.rfft(frames)) ** 2 @ _BAND_MEANS + 10 ** (NOTHING_DB / 10)
-        powers = by_frame.mean(axis=0, dtype=float)
+        clipped_frames = _cut_frames(second, self._used, self._frames)
+        powers = np.full((len(self._used) + 1, len(BANDS_HZ)), 10 ** (NOTHING_DB / 10))
+        overall = _sum_bands(np.fft.rfft(self._frames), self._weights, powers)
         levels_db = 10 * np.log10(powers)
         return Statistics(
-            channels_db=levels_db[:-1],
-            pressure_db=levels_db[-1],
-            fluctuation_db=float(10 * np.log10(by_frame[:, -1, VOICE]).mean(axis=1).std()),
-            loudest_db=float(10 * np.log10((powers[:-1] @ _BAND_SHARES).max())),
-            clipped_frames=clipped_frames,
-            originals=_originals(frames[:, :-1]),
+            levels_db[:-1], levels_db[-1], *overall, clipped_frames, self._originals()
         )
 
-    def _clipped_frames(self, raw: Samples, frames: Samples) -> int:
-        """A channel that is stuck at full scale does not count."""
-        if max(raw.max(), -raw.min()) < CLIPPED:
-            return 0
-        clipped = (np.abs(raw[..., self._used]) >= CLIPPED).any(axis=1) & frames[:, :-1].any(axis=2)
-        return int(clipped.any(axis=1).sum())
+    def _originals(self) -> list[int]:
+        """Slopes are compared, because rumble is much the same at every microphone of an array."""
+        samples = self._frames.reshape(len(self._frames), -1)
+        slopes = samples[:, 1:] - samples[:, :-1]
+        products = np.vecdot(slopes[:, None], slopes).tolist()
+        alike = COPY_CORRELATION**2
+        return [
+            next(
+                (at for at in range(own) if row[at] ** 2 > alike * row[own] * products[at][at]), own
+            )
+            for own, row in enumerate(products)
+        ]
 
 
-def _originals(frames: Samples) -> list[int]:
-    """Slopes are compared, because rumble is much the same at every microphone of an array."""
-    slopes = np.diff(frames)
-    products = (slopes @ slopes.mT).sum(axis=0, dtype=float)
-    powers = products.diagonal()
-    same = products**2 > COPY_CORRELATION**2 * np.outer(powers, powers)
-    np.fill_diagonal(same, True)
-    return same.argmax(axis=1).tolist()
+@njit(cache=True, nogil=True, fastmath=True)
+def _cut_frames(second: Samples, used: np.ndarray, frames: Samples) -> int:
+    """Fill `frames`, windowed and without their DC, and count those that clip."""
+    step, clipped_frames = len(second) // ANALYSIS_RATE_HZ, 0
+    for index in range(FRAMES):
+        source, clipped = second[index * len(second) // FRAMES :], False
+        for channel in range(len(used)):
+            frame, samples = frames[channel, index], source[:, used[channel]]
+            first, total, peak = samples[0], np.float32(0), np.float32(0)
+            for at in range(FRAME):
+                value = np.float32(0)
+                for part in range(step):  # their mean aliases little, and white noise stays white
+                    value += samples[np.uintp(at * step + part)] - first
+                frame[at] = value / np.float32(step)
+                total, peak = total + frame[at], max(peak, abs(samples[np.uintp(at * step)]))
+            clipped |= bool(peak >= CLIPPED and total != 0)  # a stuck channel does not count
+            for at in range(FRAME):
+                frame[at] = (frame[at] - total / np.float32(FRAME)) * _WINDOW[at]
+        clipped_frames += clipped
+    return clipped_frames
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _sum_bands(spectra: np.ndarray, weights: Samples, powers: Vector) -> tuple[float, float]:
+    """Fill `powers`, whose last row is the pressure. Give the fluctuation and the loudest level."""
+    count, floor, mean_db, square_db = len(spectra), 10 ** (NOTHING_DB / 10), 0.0, 0.0
+    for index in range(FRAMES):
+        voice_db = 0.0
+        for band in range(len(BANDS_HZ)):
+            share, power = 1 / (FRAMES * (EDGES[band + 1] - EDGES[band])), floor / FRAMES
+            for at in range(EDGES[band], EDGES[band + 1]):
+                pressure = np.complex64(0)
+                for channel in range(count):
+                    value = spectra[channel, index, at]
+                    powers[channel, band] += share * (value.real**2 + value.imag**2)
+                    pressure += weights[channel] * value
+                power += share * (pressure.real**2 + pressure.imag**2)
+            powers[count, band] += power
+            voice_db += 10 * math.log10(power) / len(VOICE) if band in VOICE else 0.0
+        mean_db, square_db = mean_db + voice_db / FRAMES, square_db + voice_db**2 / FRAMES
+    loudest = 0.0
+    for channel in range(count):
+        total = 0.0
+        for band in range(len(BANDS_HZ)):
+            total += powers[channel, band] * (EDGES[band + 1] - EDGES[band]) / (FRAME // 2)
+        loudest = max(loudest, total)
+    return math.sqrt(max(square_db - mean_db**2, 0.0)), 10 * math.log10(loudest)

@@ -15,6 +15,7 @@ from edge.geometry import Vector
 
 HISTORY_S = 1800
 BEFORE_S = 20
+SETTLING_S = 15  # at a start, before which there is too little to compare with
 REVIEW_S = 5
 EDGE_S = 8  # on each side of a step, to tell it from a swell
 # A fall deafens the box. A rise is allowed for while it is only suspected, so it can wait longer.
@@ -76,7 +77,7 @@ class StepDetector:
         self._history[self.heard_s % HISTORY_S] = row = [*bands_db.tolist(), fluctuation_db]
         self.heard_s += 1
         for part, jumps in self._jumps:
-            if jumps.found(sum(row[part]) / len(row[part])) and self.heard_s > 15:
+            if jumps.found(sum(row[part]) / len(row[part])) and self.heard_s > SETTLING_S:
                 before, usual_db = self.recent(BEFORE_S, 5), self._range_db(part, HISTORY_S - 5, 5)
                 self._steps.append(LevelStep(self.heard_s - 3, before, part, usual_db))
         for step in [step for step in self._steps if not (self.heard_s - step.at_s) % REVIEW_S]:
