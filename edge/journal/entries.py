@@ -14,6 +14,7 @@ Verdict = Literal["false", "true", "drill"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # the journal stores the index
 BEFORE_S, AFTER_S = 30, 60  # an incident, around each of its alarms
 LONGEST_SOUND = timedelta(minutes=2)
+STILL_HEARING = " (this does not affect hearing)"  # ends the note of an output's fault
 
 
 class Clock(Protocol):
@@ -86,6 +87,16 @@ class Note(Struct, frozen=True):
     kind: str  # such as "fault", "recovered", "gap", "mode", "model", "clock" or "audio"
     text: str
     lost_s: float = 0.0  # of a gap
+
+    @property
+    def fault(self) -> str:
+        """What a "fault" note and its "recovered" note have in common."""
+        return self.text.removesuffix(STILL_HEARING)
+
+    @property
+    def may_deafen(self) -> bool:
+        """Of a fault. Release 0.1.0 did not say, so any of its faults may."""
+        return not self.text.endswith(STILL_HEARING)
 
     @property
     def holds_off(self) -> bool:

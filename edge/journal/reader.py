@@ -110,9 +110,9 @@ class Reader:
         standing: dict[str, Note] = {}
         for note in self._timed(Note, "notes", f"rowid >= {started} AND {before} AND {kinds}"):
             if note.kind == "fault":
-                standing.setdefault(f"fault: {note.text}", note)
+                standing.setdefault(f"fault: {note.fault}", note)
             elif note.kind == "recovered":
-                standing.pop(f"fault: {note.text}", None)
+                standing.pop(f"fault: {note.fault}", None)
             elif note.kind == "stop":
                 standing = {"stop": note}
             elif note.text == "armed":
@@ -137,7 +137,11 @@ class Reader:
 
     def site_at(self, time: datetime) -> Site | None:
         """None for a time before the journal kept settings."""
-        return next((site for _, site in self.sites(time, time + MICROSECOND)), None)
+        return self.sites_at([time])[0]
+
+    def sites_at(self, times: Sequence[datetime]) -> list[Site | None]:
+        noted = self.sites(min(times), max(times) + MICROSECOND)[::-1] if times else []
+        return [next((site for since, site in noted if since <= time), None) for time in times]
 
     def pruned_until(self) -> datetime | None:
         """The time of the latest row that the cap has taken."""

@@ -41,7 +41,8 @@ class Recorder:
         self._requests: deque[tuple[FileKind, Wanted]] = deque(maxlen=256)
         self._day_stop = 0
         self._closing = False
-        self._turn = threading.Lock()
+        self._heard, self._heard_at_s = 0, 0.0
+        self._day_lock, self._flushing = threading.Lock(), threading.Lock()
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
@@ -62,7 +63,7 @@ class Recorder:
                 f"there is room for about {max(0, fits_s) / 3600:.1f} hours of audio; record for "
                 "less, free some of the disk, or raise `journal.audio_max_mib`"
             )
-        with self._turn:
+        with self._day_lock:
             start = self.pre_roll.written
             self._day_stop = start + round(duration_s * self._rate_hz)
             origin = self._clock.now() - timedelta(seconds=start / self._rate_hz)
@@ -75,6 +76,22 @@ class Recorder:
     def is_cramped(self) -> bool:
         return self._incidents and self._writers["incident"].room_s() < BEFORE_S + AFTER_S
 
+    def flush(self, *, seal: bool = False) -> None:
+        """Write all that is wanted of what has been heard. It waits for the disk."""
+        with self._flushing:
+            # Count first: a request that comes later cannot concern the frames before it.
+            written, now_s = self.pre_roll.written, self._clock.monotonic()
+            while self._requests:
+                kind, span = self._requests.popleft()
+                self._writers[kind].cover(span)
+            if written != self._heard:
+                self._heard, self._heard_at_s = written, now_s
+            for writer in self._writers.values():
+                writer.catch_up(written, seal=seal or now_s - self._heard_at_s > STALL_S)
+            with self._day_lock:
+                if not (self._writers["day"].rolling or self._requests):  # it ended, or it failed
+                    self._day_stop = 0
+
     def close(self) -> None:
         self._closing = True
         self._wake.set()
@@ -85,20 +102,10 @@ class Recorder:
         self._wake.set()
 
     def _work(self) -> None:
-        writers, heard, heard_at_s, closing = self._writers.values(), 0, 0.0, False
+        closing = False
         while not closing:
-            self._wake.wait(WRITE_EVERY_S if any(writer.rolling for writer in writers) else None)
+            with self._flushing:
+                recording = any(writer.rolling for writer in self._writers.values())
+            self._wake.wait(WRITE_EVERY_S if recording else None)
             self._wake.clear()
-            # Count first: a request that comes later cannot concern the frames before it.
-            closing, written = self._closing, self.pre_roll.written
-            while self._requests:
-                kind, span = self._requests.popleft()
-                self._writers[kind].cover(span)
-            if written != heard:
-                heard, heard_at_s = written, self._clock.monotonic()
-            stalled = self._clock.monotonic() - heard_at_s > STALL_S
-            for writer in writers:
-                writer.catch_up(heard, seal=closing or stalled)
-            with self._turn:
-                if not (self._writers["day"].rolling or self._requests):  # it ended, or it failed
-                    self._day_stop = 0
+            self.flush(seal=(closing := self._closing))

@@ -12,7 +12,7 @@ from edge.act.state import State
 from edge.errors import EarshotError
 from edge.journal.checkup import check_up
 from edge.journal.edits import extend_hold
-from edge.journal.entries import Action, Clock, Note, StoredFile
+from edge.journal.entries import STILL_HEARING, Action, Clock, Note, StoredFile
 from edge.journal.minutes import MinuteMeter
 from edge.journal.pictures import keep_picture
 from edge.journal.reader import Reader
@@ -50,10 +50,10 @@ class JournalWriter(Output):
         self._recent_alarms: deque[Event] = deque(maxlen=256)
         self._meter = MinuteMeter(clock, lambda minute: self._put(self._routine, minute))
         self._expiry = Expiry(settings, clock, run)
-        self._recorder = Recorder(
+        self.recorder = Recorder(
             settings, clock, self._put_now, run=run, rate_hz=rate_hz, channels=channels
         )
-        self.pre_roll = self._recorder.pre_roll  # its ring is for the pipeline to fill
+        self.pre_roll = self.recorder.pre_roll  # its ring is for the pipeline to fill
         self.levels = self._meter.add
         self._cramped = False
         self._store: Store | None = None
@@ -77,7 +77,7 @@ class JournalWriter(Output):
         if event.alarm:
             self._recent_alarms.append(event)
             self._put(self._alarms, event)
-            self._recorder.keep_incident(event)
+            self.recorder.keep_incident(event)
         else:
             self._put(self._routine, event)
 
@@ -103,6 +103,8 @@ class JournalWriter(Output):
             self._restate()
 
     def note(self, kind: str, text: str, lost_s: float = 0.0) -> None:
+        if kind == "fault" and text in self._state.output_faults:
+            text += STILL_HEARING
         self._put(self._routine, Note(self._clock.now(), self._clock.state, kind, text, lost_s))
         if kind != "gap":  # a starved box can have several a second
             self._wake.set()
@@ -110,14 +112,14 @@ class JournalWriter(Output):
     def record(self, duration_s: float) -> None:
         """Record an ordinary day from now on; zero stops it. This looks at the disk first."""
         was_recording = self.recording_s
-        self._recorder.keep_day(duration_s)
+        self.recorder.keep_day(duration_s)
         if duration_s or was_recording:
             text = f"recording for {timedelta(seconds=round(duration_s))}"
             self.note("audio", text if duration_s else "the recording was stopped")
 
     @property
     def recording_s(self) -> float:
-        return self._recorder.day_left_s
+        return self.recorder.day_left_s
 
     def faults(self) -> list[str]:
         since = self._busy_since
@@ -129,7 +131,7 @@ class JournalWriter(Output):
         return [f"an incident's audio would not be kept: {NO_ROOM}"] * self._cramped
 
     def close(self) -> None:
-        self._recorder.close()
+        self.recorder.close()
         self._meter.finish()
         self._closing = True
         self._wake.set()
@@ -172,7 +174,7 @@ class JournalWriter(Output):
             self._drain(store)
             self._keep_pictures()
             if self._expiry.apply(store):
-                self._cramped = self._recorder.is_cramped()
+                self._cramped = self.recorder.is_cramped()
             while store.prune(self._settings.max_mib << 20):
                 self._busy_since = time.monotonic()
                 self._drain(store)

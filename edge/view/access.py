@@ -1,15 +1,16 @@
-"""Who may watch and who may review: passwords, the certificate, and a brake on guessing."""
+"""Who may watch and who may review: passwords, the certificate, and a limit on guessing."""
 
 import hmac
-import ipaddress
 import os
 import socket
 import ssl
 import threading
 import time
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timezone
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 from cryptography import x509
@@ -21,8 +22,9 @@ from werkzeug.exceptions import TooManyRequests
 from edge.errors import EarshotError
 from edge.journal.evidence_key import make_secret_once
 from edge.site import Site
-from edge.site.paths import state_folder
+from edge.site.paths import BOX_SITE_FILE, state_folder
 from edge.site.secret import read_secret
+from edge.site.view import View
 
 SHORTEST_PASSWORD = 12
 MOST_GUESSES, GUESSES_FOR_S = 10, 300.0
@@ -39,6 +41,44 @@ class Access:
 
 
 def load_access(site: Site, site_file: Path) -> Access:
+    password, reviewers = read_passwords(site)
+    if not site.view.https:
+        return Access(password, reviewers, "", None)
+    path = site.view.certificate_file or _own_certificate(site, site_file)
+    certificate, tls = _load_certificate(path, site.view.key_file)
+    return Access(password, reviewers, certificate.fingerprint(hashes.SHA256()).hex(), tls)
+
+
+def check_access(site: Site, site_file: Path) -> str:
+    """For `earshot check`: what `earshot serve` or a browser would refuse. It makes no file."""
+    view = site.view
+    password, reviewers = read_passwords(site)
+    listening_address(view, password)
+    files = [view.password_file, view.certificate_file, view.key_file]
+    for path in filter(None, files + [reviewer.password_file for reviewer in view.reviewers]):
+        if site_file.resolve() == BOX_SITE_FILE.resolve() and not path.stat().st_mode & 0o044:
+            raise EarshotError(f"the web server cannot read {path}; `chmod g+r` it")
+    found = ["a guard's password" * bool(password), f"reviewers {', '.join(reviewers)}" * bool(reviewers)]
+    if view.certificate_file:
+        certificate, _ = _load_certificate(view.certificate_file, view.key_file)
+        if (expires := certificate.not_valid_after_utc) < datetime.now(timezone.utc):
+            raise EarshotError(f"{view.certificate_file} expired on {expires:%Y-%m-%d}; renew it")
+        found.append(f"a certificate until {expires:%Y-%m-%d}")
+    return "; ".join(filter(None, found))
+
+
+def listening_address(view: View, password: str | None) -> IPv4Address | IPv6Address:
+    """IPv4, if the host has both."""
+    try:
+        *_, (host, *_) = min(socket.getaddrinfo(view.host, view.port, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError) as error:
+        raise EarshotError(f"cannot serve on {view.host}: {error}") from error
+    if password is None and not ip_address(host).is_loopback:
+        raise EarshotError(f"other machines can reach {view.host}; set `view.password_file`")
+    return ip_address(host)
+
+
+def read_passwords(site: Site) -> tuple[str | None, dict[str, str]]:
     view = site.view
     password = _password(view.password_file) if view.password_file else None
     reviewers = {reviewer.name: _password(reviewer.password_file) for reviewer in view.reviewers}
@@ -46,30 +86,35 @@ def load_access(site: Site, site_file: Path) -> Access:
         raise EarshotError("reviewers need a `[journal]` to review")
     if len({password, *reviewers.values()}) <= len(reviewers):
         raise EarshotError("each reviewer needs a password unlike the others' and the guard's")
-    if not view.https:
-        return Access(password, reviewers, "", None)
-    certificate = view.certificate_file or _own_certificate(site, site_file)
+    return password, reviewers
+
+
+def _load_certificate(path: Path, key_file: Path | None) -> tuple[x509.Certificate, ssl.SSLContext]:
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        tls.load_cert_chain(certificate, view.key_file, password="")
-        digest = x509.load_pem_x509_certificate(certificate.read_bytes()).fingerprint(
-            hashes.SHA256()
-        )
+        tls.load_cert_chain(path, key_file, password="")
+        return x509.load_pem_x509_certificate(path.read_bytes()), tls
     except (OSError, ValueError) as error:
         raise EarshotError(
-            f"{certificate}: give a PEM certificate, and its key with no passphrase ({error})"
+            f"{path}: give a PEM certificate, and its key with no passphrase ({error})"
         ) from error
-    return Access(password, reviewers, digest.hex(), tls)
 
 
 def own_names(site: Site) -> list[str]:
     return [socket.gethostname(), f"{socket.gethostname()}.local", *site.view.names]
 
 
+def normalised(text: str) -> str:
+    """Keyboards and editors differ in how they write an accent."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def _password(path: Path) -> str:
     if len(password := read_secret(path)) < SHORTEST_PASSWORD:
         raise EarshotError(f"{path}: use {SHORTEST_PASSWORD} characters or more")
-    return password
+    if any(unicodedata.category(letter) == "Cc" for letter in password):  # nobody could type it
+        raise EarshotError(f"{path}: write only the password, on one line, and save it as UTF-8")
+    return normalised(password)
 
 
 def _own_certificate(site: Site, site_file: Path) -> Path:
@@ -79,7 +124,7 @@ def _own_certificate(site: Site, site_file: Path) -> Path:
         key = ec.generate_private_key(ec.SECP256R1())
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Earshot")])
         names = [x509.DNSName(name) for name in ["localhost", *own_names(site)] if name.isascii()]
-        loopback = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+        loopback = x509.IPAddress(ip_address("127.0.0.1"))
         term = datetime(2025, 1, 1), datetime(9999, 12, 31, 23, 59, 59)
         certificate = (
             x509.CertificateBuilder(
@@ -117,7 +162,7 @@ class PasswordCheck:
             self._guesses = {k: s for k, s in self._guesses.items() if now_s - s < GUESSES_FOR_S}
             if sum(tried == address for tried, _ in self._guesses) >= MOST_GUESSES:
                 raise TooManyRequests("Too many wrong passwords. Wait five minutes.")
-            if right and hmac.compare_digest(given.encode(), right.encode()):
+            if right and hmac.compare_digest(normalised(given).encode(), right.encode()):
                 return True
             self._guesses[address, hash((name, given))] = now_s
             return False

@@ -44,17 +44,17 @@ class Coverage:
         long = [gap for gap in gaps if gap[1] - gap[0] > JITTER_S or gap == (0, end_s)]
         return long, self._duration_s - end_s
 
-    def faults(self) -> list[tuple[str, Span]]:
+    def faults(self) -> list[tuple[Note, Span]]:
         """Each that touches the span. A listener that starts again notes its faults afresh."""
-        found: list[tuple[str, Span]] = []
-        standing: dict[str, float] = {}
+        found: list[tuple[float, Note, float]] = []
+        standing: dict[str, tuple[float, Note]] = {}
         for at_s, note in self._notes:
             if note.kind == "fault":
-                standing.setdefault(note.text, at_s)
-            elif note.kind == "recovered" and note.text in standing:
-                found.append((note.text, (standing.pop(note.text), at_s)))
+                standing.setdefault(note.fault, (at_s, note))
+            elif note.kind == "recovered" and note.fault in standing:
+                found.append((*standing.pop(note.fault), at_s))
             elif note.kind in ("start", "stop"):
-                found += [(text, (from_s, at_s)) for text, from_s in standing.items()]
+                found += [(*fault, at_s) for fault in standing.values()]
                 standing.clear()
-        found += [(text, (from_s, self._duration_s)) for text, from_s in standing.items()]
-        return [(text, (max(0, from_s), to_s)) for text, (from_s, to_s) in found if to_s > 0]
+        found += [(*fault, self._duration_s) for fault in standing.values()]
+        return [(note, (max(0, from_s), to_s)) for from_s, note, to_s in found if to_s > 0]

@@ -27,7 +27,7 @@ def export(
     path: Path, name: str, site: Site, site_file: Path, *, user: str, edit: Editor
 ) -> tuple[Incident, Manifest]:
     """Hold the incident and pack it. A failing card is when evidence most needs copying, so what
-    cannot be held or signed is packed all the same, with an error in the manifest."""
+    cannot be held, reported or signed is packed all the same, with an error in the manifest."""
     reader = Reader(site)
     event = reader.event(name)
     then = reader.site_at(event.time)
@@ -45,8 +45,11 @@ def export(
         **_models(site, incident, manifest),
         "journal.json": as_json(incident),
         "site.toml": tomlkit.dumps(public_settings(then or site)).encode(),
-        "report.html": journal_report(site, site_file, incident.start, incident.end),
     }
+    try:
+        contents["report.html"] = journal_report(site, site_file, incident.start, incident.end)
+    except EarshotError as error:
+        manifest.errors.append(f"there is no report: {error}")
     size_bytes = sum(file.stat().st_size for file in contents.values() if isinstance(file, Path))
     shared = path.parent.stat().st_dev == reader.settings.path.stat().st_dev
     if shared and incident.clips and 1.5 * size_bytes > free_bytes(reader.settings):

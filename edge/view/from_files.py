@@ -11,10 +11,8 @@ from edge.journal.reader import Reader
 from edge.recognise.loudness import decibels
 from edge.view.coverage import Coverage
 from edge.view.event_clip import AFTER_S, BEFORE_S, ClipCutter
-from edge.view.plan import picture_uri
 from edge.view.report_data import MOST_PICTURES, ReportData
-from edge.view.scene import stamp
-from edge.view.stored_files import PICTURE_PIXELS, flaw, frames_of, unbroken_runs, why_no_sound
+from edge.view.stored_files import figure, flaw, frames_of, unbroken_runs, why_no_sound
 from edge.view.trace import MOST_VALUES, Trace
 
 
@@ -39,9 +37,14 @@ def add_stored_files(
         )
         if file.kind != "picture":
             audio.append(file)
-        elif pictures < MOST_PICTURES:
+            continue
+        for event in filter(file.shows, near):
             pictures += 1
-            _add_picture(data, reader, file, near)
+            data.pictures[event.name].append(
+                figure(reader, file, data.settings[-1][1])
+                if pictures <= MOST_PICTURES
+                else (f"This report has no room for the picture from {file.camera}.", None)
+            )
     for run in unbroken_runs(audio):
         from_s = (run[0].start - start).total_seconds()
         try:
@@ -58,15 +61,6 @@ def add_stored_files(
 def _between(events: list[StoredEvent], run: str, from_s: float, to_s: float) -> list[StoredEvent]:
     """A drill's sound is not the room's, so it has none."""
     return [e for e in events if e.run == run and from_s <= e.start_s < to_s and not e.drill]
-
-
-def _add_picture(
-    data: ReportData, reader: Reader, file: StoredFile, near: list[StoredEvent]
-) -> None:
-    uri = picture_uri(reader.path_of(file), PICTURE_PIXELS)
-    for event in filter(file.shows, near):
-        caption = f"{file.camera}, {stamp(file.end, data.settings[-1][1])}"
-        data.pictures[event.name] += [(caption, uri)] if uri else []
 
 
 def _follow(

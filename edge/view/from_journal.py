@@ -1,7 +1,8 @@
 """A report's data from a span of the journal, and from whatever audio the site stored."""
 
+import heapq
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta, timezone
 from functools import partial
 from itertools import pairwise
@@ -18,7 +19,7 @@ from edge.site import Site
 from edge.view.coverage import Coverage
 from edge.view.from_files import add_stored_files
 from edge.view.report import report_page
-from edge.view.report_data import ReportData
+from edge.view.report_data import MOST_LINES, ReportData
 from edge.view.scene import Item, counted, describe_stored, length, local_s, sentence, stamp
 from edge.view.trace import Trace
 
@@ -30,8 +31,11 @@ FAULTS_NAMED = 3  # under the headline; the log has them all
 def journal_report(site: Site, site_file: Path, start: datetime, end: datetime | None) -> bytes:
     # The future holds nothing, but a copied journal may be ahead of this machine's clock.
     now = datetime.now(timezone.utc)
-    last = Reader(site).last_time() or now
+    reader = Reader(site)
+    last = reader.last_time() or now
     latest = last + timedelta(minutes=1) if last > now else now
+    if end and end > latest and any(reader.events(max(start, latest), end, last=1)):
+        latest = end  # the box's clock was ahead, and has since been put back
     start, end = start.replace(microsecond=0), min(end or latest, latest)
     end += timedelta(microseconds=-end.microsecond % 10**6)
     if start >= end:
@@ -58,7 +62,7 @@ def _gather(site: Site, start: datetime, end: datetime, since_end_s: float) -> R
         levels=[Trace(MINUTE_STEP_S)],
         threshold=Trace(MINUTE_STEP_S),
         peak_valley=Trace(MINUTE_STEP_S),
-        describe=partial(_describe, site, form),
+        describe=partial(_describe, reader, site, form),
         resolution="each minute's peak",
         duration_s=duration_s,
         offsets=offsets,
@@ -94,12 +98,13 @@ def _offsets(site: Site, start: datetime, times_s: list[float]) -> list[tuple[fl
     return offsets
 
 
-def _describe(today: Site, form: str, event: Event, then: Site, at_s: float) -> Item:
+def _describe(
+    reader: Reader, today: Site, form: str, event: Event, then: Site, at_s: float
+) -> Item:
     assert isinstance(event, StoredEvent)
     time = today.local(event.time)
-    return describe_stored(
-        event, then, at_s, time.strftime(form.format(ms=time.microsecond // 1000))
-    )
+    when = time.strftime(form.format(ms=time.microsecond // 1000))
+    return describe_stored(event, then, at_s, when, reader.marks(event.name) if event.mark else [])
 
 
 def _add_events(
@@ -136,15 +141,20 @@ def _add_minutes(data: ReportData, minutes: list[Minute], start: datetime) -> No
 
 
 def _add_notes(data: ReportData, site: Site, standing: list[Note], notes: list[Note]) -> None:
-    for note in [*standing, *notes]:
+    # A starved box notes several gaps a second, which must not push faults and reviews off the list.
+    every = [*standing, *notes]
+    listed = heapq.nsmallest(MOST_LINES, enumerate(every), key=lambda pair: pair[1].kind == "gap")
+    for _, note in sorted(listed):
         lost = f" ({length(note.lost_s)} lost)" if note.lost_s else ""
         data.log.append((stamp(note.time, site), sentence(f"{note.kind}: {note.text}{lost}")))
+    if more := len(every) - len(listed):
+        data.log.append(("", f"{more:,} more are not listed; `earshot events --notes` has them all."))
     kinds = Counter(note.kind for note in notes)
     data.facts.append(("Gaps", f"{kinds['gap'] or 'none'} noted"))
     for kind, what in ("gap", "gap"), ("journal", "journal error"):
         if kinds[kind]:
             data.caveats.append(f"The box noted {counted(kinds[kind], what)}; see the list below.")
-    if holds := dict.fromkeys(note.text for note in [*standing, *notes] if note.holds_off):
+    if holds := dict.fromkeys(note.text for note in every if note.holds_off):
         data.caveats.append(
             f"For some or all of this span the box was not armed: {'; '.join(holds)}."
         )
@@ -174,13 +184,15 @@ def _add_settings(
 def _add_coverage(data: ReportData, coverage: Coverage, since_end_s: float) -> None:
     data.gaps, data.unwritten_s = coverage.gaps(since_end_s)
     faults = coverage.faults()
-    data.faults = [span for _, span in faults]
+    data.faults = [span for note, span in faults if note.may_deafen]
     data.facts.append(("Faults", f"{len(faults) or 'none'} noted"))
-    lasted_s: dict[str, float] = {}
-    for text, (from_s, to_s) in faults:
-        lasted_s[text] = lasted_s.get(text, 0) + to_s - from_s
+    lasted_s: defaultdict[str, float] = defaultdict(float)
+    for note, (from_s, to_s) in faults:
+        lasted_s[note.text] += to_s - from_s
     longest = sorted(lasted_s, key=lambda text: -lasted_s[text])[:FAULTS_NAMED]
     leading = [sentence(f"FAULT for {length(lasted_s[text])}: {text}") for text in longest]
+    if others := len(lasted_s) - len(longest):
+        leading.append(f"{counted(others, 'shorter fault')} too; see the list below.")
     if data.gaps:
         leading.append(
             f"For {length(sum(to_s - from_s for from_s, to_s in data.gaps))} of this span, hatched "

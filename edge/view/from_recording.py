@@ -12,7 +12,7 @@ from edge.recognise.loudness import clips
 from edge.records import CLIPPED
 from edge.site import Site
 from edge.view.event_clip import ClipCutter
-from edge.view.report_data import ReportData
+from edge.view.report_data import MOST_LINES, ReportData, first_lines
 from edge.view.scene import counted, describe, is_threat, length, sentence
 from edge.view.trace import Trace
 
@@ -50,6 +50,7 @@ def from_recording(
     if not outside(data.gaps, data.duration_s):
         data.faults = []  # silence alone explains them
     data.log = [(clock(at_s), f"Gap of {length(lost_s)}.") for at_s, lost_s in recording.gaps]
+    data.log = first_lines(data.log, MOST_LINES, ("", f"The first {MOST_LINES} are listed."))
     lost = length(sum(lost_s for _, lost_s in recording.gaps))
     gaps = f"{counted(len(recording.gaps), 'gap')}, {lost} in all" if recording.gaps else ""
     clipping = f"{counted(clipped_frames, 'sample')} at full scale" if clipped_frames else ""

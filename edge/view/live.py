@@ -29,7 +29,7 @@ def snapshot(site: Site, status: Status) -> dict[str, object]:
     focus = gravest or max(reversed(mapped), key=lambda item: item.threat, default=None)
     others = [(event, item) for event, item in pairs if not is_threat(event)][-OTHER_SOUNDS:]
     return {
-        "banner": _banner(status, gravest, len(alarms)),
+        "banner": _banner(status, gravest, len(standing or alarms)),
         "facts": _facts(status),
         "plan": plan_of(site),
         "aims": [camera.aim if camera.connected else None for camera in status.cameras],

@@ -1,8 +1,5 @@
 """A report's data as one page that works offline."""
 
-from collections.abc import Sequence
-from typing import TypeVar
-
 import tomlkit
 from msgspec.structs import replace
 
@@ -11,13 +8,12 @@ from edge.journal.settings import public_settings
 from edge.site import Site
 from edge.view.pages import render
 from edge.view.plan import floor_pictures, plan_of
-from edge.view.report_data import MOST_EVENTS, MOST_LINES, MOST_THREATS, ReportData, stands
-from edge.view.scene import Banner, Item, counted, length
+from edge.view.report_data import MOST_EVENTS, MOST_LINES, MOST_THREATS, ReportData, first_lines
+from edge.view.scene import Banner, Item, counted, is_real_alarm, length
 
 TOP_SCORES = 4
 LEAST_HEARD_S = 0.05
 MOST_SETTINGS = 20  # versions printed in full
-Line = TypeVar("Line")
 
 
 def report_page(data: ReportData, command: str, site: Site) -> bytes:
@@ -53,17 +49,17 @@ def report_page(data: ReportData, command: str, site: Site) -> bytes:
         drawn,
         source=data,
         unit="dB SPL" if drawn["full_scale_db_spl"] else "dBFS",
-        banner=_banner(data, next((items[k.rank] for k in events if stands(k.event)), None)),
-        caveats=_left_out(data) + _first(data.caveats, 20, "And more of the kind."),
+        banner=_banner(data, next((items[k.rank] for k in events if is_real_alarm(k.event)), None)),
+        caveats=_left_out(data) + first_lines(data.caveats, 20, "And more of the kind."),
         placed=placed,
         located=any(item.azimuth_deg is not None for item in items.values())
         or (placed and not data.why_no_bearing),
         threats=threats,
-        log=_first(data.log, MOST_LINES, ("", f"The first {MOST_LINES} are listed.")),
+        log=data.log,
         facts=[
             ("Made by", f"Earshot {__version__}"),
             ("Command", command),
-            *_first(data.facts, MOST_LINES, ("", "More files are not listed.")),
+            *first_lines(data.facts, MOST_LINES, ("", "More files are not listed.")),
         ],
         settings=[
             (from_s, tomlkit.dumps(public_settings(then)))
@@ -116,7 +112,3 @@ def _left_out(data: ReportData) -> list[str]:
         for most, count, what in limits
         if count > most
     ]
-
-
-def _first(lines: Sequence[Line], most: int, more: Line) -> list[Line]:
-    return [*lines[:most], more] if len(lines) > most else [*lines]

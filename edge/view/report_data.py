@@ -5,13 +5,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from edge.journal.entries import Span, StoredEvent, outside
+from edge.journal.entries import Span, outside
 from edge.records import LABELS, NOTABLE, THREATS, Event, Label
 from edge.site import Site
 from edge.view.event_clip import EventClip
-from edge.view.scene import Item, is_threat
+from edge.view.scene import Item, is_real_alarm, is_threat
+from edge.view.stored_files import Figure
 from edge.view.trace import Trace
 
 # With the traces' own limit, these keep a report without pictures under 25 MB.
@@ -21,6 +22,7 @@ MOST_LINES = 500  # of each list of gaps, faults or files
 MOST_PICTURES = 50
 
 EventKey = tuple[str, int]
+Line = TypeVar("Line")
 
 
 class Kept(NamedTuple):
@@ -52,10 +54,10 @@ class ReportData:
     log: list[tuple[str, str]] = field(default_factory=list)
     facts: list[tuple[str, str]] = field(default_factory=list)
     why_no_sound: dict[str, str] = field(default_factory=dict)  # by the event's name
-    pictures: defaultdict[str, list[tuple[str, str]]] = field(  # captions and URIs, likewise
+    pictures: defaultdict[str, list[Figure]] = field(  # likewise
         default_factory=lambda: defaultdict(list)
     )
-    alarms: Counter[Label] = field(default_factory=Counter)  # those that stand
+    alarms: Counter[Label] = field(default_factory=Counter)  # real ones
     verifiers: set[str] = field(default_factory=set)
     tally: Counter[str] = field(default_factory=Counter)
     _by_hour: Counter[tuple[Label, int]] = field(default_factory=Counter)
@@ -75,7 +77,7 @@ class ReportData:
     def add(self, event: Event, at_s: float) -> None:
         """Every event is counted. When there are too many to list, the lesser and later go."""
         self._by_hour[event.label, int((at_s - self.first_hour_s) // 3600)] += 1
-        if stands(event):
+        if is_real_alarm(event):
             self.alarms[event.label] += 1
             self.tally["confirmed"] += event.confirmed
         elif is_threat(event):
@@ -115,14 +117,12 @@ class ReportData:
         return {label: row for label, row in counts.items() if any(row)}
 
 
-def stands(event: Event) -> bool:
-    """An alarm that was no test, and that nobody has marked false or a drill."""
-    dismissed = isinstance(event, StoredEvent) and event.mark in ("false", "drill")
-    return event.alarm and not event.test and not dismissed
+def first_lines(lines: list[Line], most: int, more: Line) -> list[Line]:
+    return [*lines[:most], more] if len(lines) > most else lines
 
 
 def _gravity(event: Event) -> int:
-    """Alarms that stand, other alarms, threats that were too unsure, notable sounds, the rest."""
+    """Real alarms, other alarms, threats that were too unsure, notable sounds, the rest."""
     if event.alarm:
-        return 4 if stands(event) else 3
+        return 4 if is_real_alarm(event) else 3
     return 2 if event.label in THREATS else int(event.label in NOTABLE or event.unusual)

@@ -20,17 +20,17 @@ from werkzeug import Response
 from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.journal.edits import LONGEST_REMARK, AddMarks, Editor, NoteReview, apply
-from edge.journal.entries import VERDICTS
+from edge.journal.entries import VERDICTS, StoredEvent
 from edge.journal.incident import incident_around
 from edge.journal.reader import Reader
 from edge.listen.client import Client
 from edge.listen.status import StandingAlarm
 from edge.site import Site
-from edge.view.access import PasswordCheck
+from edge.view.access import PasswordCheck, normalised
 from edge.view.pages import render
-from edge.view.plan import floor_pictures, picture_uri, plan_of
-from edge.view.scene import MARKED, counted, describe_stored, mark_words, sentence, stamp
-from edge.view.stored_files import PICTURE_PIXELS, flaw, sound_around, why_no_sound
+from edge.view.plan import floor_pictures, plan_of
+from edge.view.scene import MARKED, counted, describe_listed, is_real_alarm, mark_words, sentence, stamp
+from edge.view.stored_files import figure, flaw, sound_around, why_no_sound
 
 COOKIE = "__Host-earshot"  # browsers send such a name only over HTTPS, and only to this host
 IDLE_S = 30 * 60
@@ -88,8 +88,8 @@ class Review:
         page = partial(render, "sign_in", script="review", site=self._site)
         if request.method != "POST":
             return Response(page(wrong=False), mimetype="text/html")
-        typed, password = request.form["name"].strip().casefold(), request.form["password"].strip()
-        user = next((name for name in self._reviewers if name.casefold() == typed), "")
+        typed, password = normalised(request.form["name"]).casefold(), request.form["password"]
+        user = next((name for name in self._reviewers if normalised(name).casefold() == typed), "")
         address = request.remote_addr or ""
         if not self._passwords.passes(address, typed, password, self._reviewers.get(user)):
             return Response(page(wrong=True), 403, mimetype="text/html")
@@ -109,47 +109,38 @@ class Review:
         first, last, start, end = self._days()
         reader, wanted = Reader(site), (page + 1) * PAGE_ALARMS
         found = list(reader.events(start, end, alarms_only=True, last=wanted + 1))[::-1]
-        noted = reader.sites(start, end)[::-1]
-        rows = []
-        for alarm in found[wanted - PAGE_ALARMS : wanted]:
-            then = next((each for since, each in noted if since <= alarm.time), site)
-            rows.append((alarm, describe_stored(alarm, then, 0, stamp(alarm.time, site))))
+        listed = found[wanted - PAGE_ALARMS : wanted]
+        items = describe_listed(reader, listed, site)
+        rows = list(zip(listed, items, map(is_real_alarm, listed), strict=True))
         older = len(found) > wanted
         return self._page("alarms", rows=rows, first=first, last=last, page=page, older=older)
 
     def alarm(self, name: str) -> bytes:
         """Posting to it asks for the sound."""
         site, reader = self._site, Reader(self._site)
-        alarm = reader.event(name)
-        if not alarm.alarm:  # a day's recording holds conversations, which no page plays
-            abort(404, f"{alarm.name} was no alarm.")
+        alarm = _alarm_named(reader, name)
         then, incident = reader.site_at(alarm.time) or site, incident_around(reader, alarm)
         audio = [file for file in incident.clips if file.is_near(alarm) and not alarm.drill]
         sound = b""
         if request.method == "POST":
             sound = sound_around(alarm, reader, audio, then)
             self._edit(NoteReview(f"{g.session.user} listened to {alarm.name}"))
-        shown = list(filter(lambda file: file.shows(alarm), incident.pictures))
-        lost = [file for file in audio if not reader.path_of(file).exists()]
-        troubles = [flaw(reader, file) for file in lost + shown]
+        pictures = [file for file in incident.pictures if file.shows(alarm)]
+        flaws = {file: flaw(reader, file) for file in audio + pictures}
+        troubles = list(filter(None, flaws.values()))
         if not all(file.sha256 for file in incident.clips):
             troubles.append("The incident is still being recorded: a download now lacks its end.")
-        item = describe_stored(alarm, then, 0, stamp(alarm.time, site))
+        [item] = describe_listed(reader, [alarm], site)
         return self._page(
             "alarm",
             {"plan": plan_of(then), "pictures": floor_pictures(site), "event": item},
             alarm=alarm,
             item=item,
             sound=sound,
-            audible=len(audio) > len(lost),
+            audible=not all(flaws[file] for file in audio),
             no_sound="" if audio else why_no_sound(alarm, then, reader.expired_files()),
-            troubles=list(filter(None, troubles)),
-            pictures=[
-                (f"{file.camera}, {stamp(file.end, site)}", uri)
-                for file in shown
-                if not flaw(reader, file)
-                and (uri := picture_uri(reader.path_of(file), PICTURE_PIXELS))
-            ],
+            troubles=troubles,
+            pictures=[figure(reader, file, site) for file in pictures if not flaws[file]],
             history=[sentence(mark_words(mark, site)) for mark in reader.marks(alarm.name)]
             + [
                 f"{stamp(note.time, site)}: {note.text}"
@@ -177,7 +168,7 @@ class Review:
         site, user = self._site, g.session.user
         if name := request.form.get("name"):
             reader = Reader(site)
-            incident = incident_around(reader, alarm := reader.event(name))
+            incident = incident_around(reader, alarm := _alarm_named(reader, name))
             subject, span = alarm.name, (incident.start, incident.end)
         else:
             first, last, start, end = self._days()
@@ -185,23 +176,21 @@ class Review:
         evidence = bool(name) and "evidence" in request.form
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"incident-{subject}.zip" if evidence else f"report-{subject}.html")
-            if evidence:
-                self._in_a_process(
-                    partial(_write_evidence, path, subject, site, self._site_file, user)
-                )
-            else:
-                self._in_a_process(partial(_write_report, path, site, self._site_file, *span))
+            job = partial(_write_evidence, subject, user) if evidence else partial(_write_report, *span)
+            errors = self._in_a_process(partial(job, path, site, self._site_file))
             what = f"the {'evidence' if evidence else 'report'} of {subject}"
             self._edit(NoteReview(f"{user} downloaded {what}, SHA-256 {sha256_of(path)}"))
+            if errors:
+                g.session.notice = sentence(f"that evidence has errors: {'; '.join(errors)}")
             return send_file(path, as_attachment=True, conditional=False)
 
-    def _in_a_process(self, job: Callable[[], None]) -> None:
+    def _in_a_process(self, job: Callable[[], list[str]]) -> list[str]:
         """A report takes seconds and 200 MiB, which the live view must not wait for or keep."""
         if not self._packing.acquire(blocking=False):
             raise EarshotError("another download is being made; try again in a minute")
         try:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                pool.submit(job).result()
+                return pool.submit(job).result()
         except (BrokenExecutor, OSError) as error:
             raise EarshotError(f"the download could not be made: {error}") from error
         finally:
@@ -258,13 +247,22 @@ def _seen_as(alarm: StandingAlarm) -> str:
     return f"{alarm.events[-1]} {alarm.confirmed}"
 
 
-def _write_report(path: Path, site: Site, site_file: Path, start: datetime, end: datetime) -> None:
+def _alarm_named(reader: Reader, name: str) -> StoredEvent:
+    """Any other event could lead to a day's recording, which holds conversations."""
+    if not (event := reader.event(name)).alarm:
+        abort(404, f"{event.name} was no alarm.")
+    return event
+
+
+def _write_report(start: datetime, end: datetime, path: Path, site: Site, site_file: Path) -> list[str]:
     from edge.view.from_journal import journal_report
 
     path.write_bytes(journal_report(site, site_file, start, end))
+    return []  # it names its own errors
 
 
-def _write_evidence(path: Path, name: str, site: Site, site_file: Path, user: str) -> None:
+def _write_evidence(name: str, user: str, path: Path, site: Site, site_file: Path) -> list[str]:
     from edge.view.export import export
 
-    export(path, name, site, site_file, user=user, edit=editor(site, site_file))
+    _, manifest = export(path, name, site, site_file, user=user, edit=editor(site, site_file))
+    return manifest.errors

@@ -1,7 +1,7 @@
 """Events and headlines in words, as every page shows them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +9,7 @@ import shapely
 from msgspec import Struct
 
 from edge.journal.entries import Mark, StoredEvent
+from edge.journal.reader import Reader
 from edge.records import NOTABLE, THREATS, Event, Label
 from edge.site import Site
 from edge.site.room import Spot, zones_of
@@ -56,6 +57,13 @@ def is_threat(event: Event) -> bool:
     return event.alarm or event.label in THREATS
 
 
+def is_real_alarm(event: Event) -> bool:
+    """A person's mark decides, since a trial can hear a real raid. Without one, any but a test."""
+    if isinstance(event, StoredEvent) and event.mark:
+        return event.mark == "true"
+    return event.alarm and not event.test
+
+
 def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable[str] = ()) -> Item:
     """`site` is as it was at the time. `remarks` join the notes."""
     notes = [
@@ -94,10 +102,22 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
     )
 
 
-def describe_stored(event: StoredEvent, site: Site, at_s: float, when: str) -> Item:
-    remarks = [mark_words(event.marked, site)] if event.marked else []
+def describe_stored(
+    event: StoredEvent, site: Site, at_s: float, when: str, marks: Sequence[Mark] = ()
+) -> Item:
+    """`marks` are told oldest first."""
+    remarks = [mark_words(mark, site) for mark in marks]
     remarks += [f"{done.output}: {done.action}" for done in event.outcomes]
     return describe(event, site, at_s, when, [*remarks, f"event {event.name}" * event.alarm])
+
+
+def describe_listed(reader: Reader, events: list[StoredEvent], today: Site) -> list[Item]:
+    """For a list with no time axis: each in the settings of its time, with its last mark."""
+    sites = reader.sites_at([event.time for event in events])
+    return [
+        describe_stored(e, then or today, 0, stamp(e.time, today), [e.marked] if e.marked else [])
+        for e, then in zip(events, sites, strict=True)
+    ]
 
 
 def mark_words(mark: Mark, site: Site) -> str:

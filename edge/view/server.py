@@ -25,13 +25,13 @@ from edge.errors import EarshotError
 from edge.journal.reader import Reader
 from edge.listen.status import Status
 from edge.site import Site
-from edge.view.access import Access, PasswordCheck, load_access, own_names
+from edge.view.access import Access, PasswordCheck, listening_address, load_access, own_names
 from edge.view.live import snapshot
 from edge.view.metrics import metrics
 from edge.view.pages import render
 from edge.view.plan import floor_pictures
 from edge.view.review import Review
-from edge.view.scene import describe_stored, stamp
+from edge.view.scene import describe_listed
 
 REUSE_S = 0.3  # however many browsers watch, the listener is asked no more often than this
 EARLIER_SOUNDS = 50  # on one page
@@ -56,16 +56,13 @@ def serving(
 ) -> Iterator[str]:
     """Serve from other threads, and give the URL. `read_status` may raise EarshotError."""
     view, access = site.view, access or load_access(site, site_file)
+    address = listening_address(view, access.password)
     try:
-        *_, (host, *_) = min(socket.getaddrinfo(view.host, view.port, type=socket.SOCK_STREAM))
-        address = ipaddress.ip_address(host)  # IPv4, if it has both
-        if access.password is None and not address.is_loopback:
-            raise EarshotError(f"other machines can reach {view.host}; set `view.password_file`")
         app = _app(site, site_file, access, _News(site, read_status), local=address.is_loopback)
         server = _Server((str(address), view.port), app, THREADS, "Earshot", request_queue_size=64)
         server.ssl_adapter = _Tls(access.tls) if access.tls else None
         server.prepare()
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise EarshotError(f"cannot serve on {view.host} port {view.port}: {error}") from error
     threading.Thread(target=server.serve, daemon=True).start()
     try:
@@ -196,7 +193,7 @@ def _app(site: Site, site_file: Path, access: Access, news: _News, *, local: boo
         try:
             reader = Reader(site)
             events = reader.events_before(before or datetime.now(timezone.utc), EARLIER_SOUNDS)
-            items = [describe_stored(event, site, 0, stamp(event.time, site)) for event in events]
+            items = describe_listed(reader, events, site)
             answer = {"events": items, "from": min((event.time for event in events), default=None)}
         except EarshotError as error:
             answer = {"problem": str(error)}

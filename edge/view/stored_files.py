@@ -15,10 +15,14 @@ from edge.journal.entries import StoredEvent, StoredFile
 from edge.journal.reader import Reader
 from edge.records import ANALYSIS_RATE_HZ, Samples
 from edge.site import Site
+from edge.view.plan import picture_uri
+from edge.view.scene import stamp
 
 PICTURE_PIXELS = 960
 LISTEN_BEFORE_S, LISTEN_AFTER_S = 5, 15
 PEAK = 0.8  # of sound for listening
+
+Figure = tuple[str, str | None]  # a caption, and the picture's URI if it is shown
 
 
 def flaw(reader: Reader, file: StoredFile) -> str:
@@ -30,6 +34,13 @@ def flaw(reader: Reader, file: StoredFile) -> str:
     if file.sha256 and file.sha256 != sha256_of(path):
         return f"{file.file} has changed since it was stored, so it is left out."
     return ""
+
+
+def figure(reader: Reader, picture: StoredFile, site: Site) -> Figure:
+    caption = f"{picture.camera}, {stamp(picture.end, site)}"
+    if uri := picture_uri(reader.path_of(picture), PICTURE_PIXELS):
+        return caption, uri
+    return f"{caption}: stored, but not a readable picture.", None
 
 
 def why_no_sound(event: StoredEvent, then: Site, expired: list[str]) -> str:

@@ -21,9 +21,9 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr(writer_module, "RETRY_S", 0.02)
 
 
-def saved(box):
+def saved(box, **search):
     with contextlib.suppress(EarshotError):
-        return box.names()
+        return box.names(**search)
 
 
 def in_another_process(box, script):
@@ -115,7 +115,7 @@ def test_kill_9_loses_no_alarm_that_was_seen_on_disk(box):
 
 def test_a_full_disk_is_a_fault_that_clears_and_loses_no_alarm(box):
     script = """if True:
-        wait_for(lambda: writer._store)
+        wait_for(box.reader.last_time)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, -1))
         writer.publish(event(1, 1))
         print(*wait_for(writer.faults))
@@ -194,7 +194,7 @@ def test_the_cap_takes_the_oldest_routine_rows_and_leaves_alarms_and_pushes(tmp_
         for number in range(1, 6000):
             writer.publish(event(number, number, "stamp" if number % 100 != 1 else "gunshot"))
             if number % 100 == 1:
-                wait_for(lambda: not writer._alarms and writer._busy_since is None)
+                wait_for(lambda: f"aa-{number}" in (saved(box, alarms_only=True) or []))  # noqa: B023
     assert box.path.stat().st_size < 1.2 * 2**20
     assert len(box.names(alarms_only=True)) == 60
     stamps = box.names(labels=["stamp"])

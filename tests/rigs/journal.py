@@ -96,26 +96,16 @@ class Box:
 
     def hear(self, until_s, *events):
         """Play the ramp no faster than it is saved, and publish each event a second into it."""
-        recorder = self.writer._recorder
         for second in range(self.clock.elapsed_s, until_s):
             self.clock.elapsed_s += 1
             self.writer.pre_roll.ring.write(ramp(second, second + 1))
             for each in events:
                 if int(each.start_s) == second:
                     self.writer.publish(each)
-            recorder._wake.set()
-            wait_for(lambda: not recorder._requests and not any(map(_behind, _writers(recorder))))
+            self.writer.recorder.flush()
 
     def names(self, **search):
         return [entry.name for entry in self.reader.events(**search)]
 
     def notes(self):
         return "\n".join(note.text for note in self.reader.notes())
-
-
-def _writers(recorder):
-    return recorder._writers.values()
-
-
-def _behind(writer):
-    return writer._at < min(writer._stop, writer.pre_roll.written - 2 * RATE_HZ)

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import re
+import zipfile
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from edge.act.output import Picture
 from edge.cli import main
 from edge.durable import sha256_of
 from edge.journal import edits
-from edge.journal.entries import Action, Minute, Note, StoredFile
+from edge.journal.entries import STILL_HEARING, Action, Minute, Note, StoredFile
 from edge.journal.pictures import keep_picture
 from edge.journal.settings import encode_settings
 from edge.journal.store import Store
@@ -319,6 +320,42 @@ def test_a_cameras_picture_is_in_its_alarms_section(page, box):
     Image.new("RGB", (1920, 1080)).save(jpeg := io.BytesIO(), "JPEG")
     site, picture = load_site(box), Picture(2, "Front door", jpeg.getvalue())
     write(box, [keep_picture(site.journal, picture, event(2, SHOT_S, "gunshot"), at(SHOT_S + 3))])
+    unreadable = Picture(2, "Back", b"no JPEG")
+    write(box, [keep_picture(site.journal, unreadable, event(2, SHOT_S, "gunshot"), at(SHOT_S))])
     open_report(page, box)
-    expect(page.locator(".threat figure")).to_have_text("Front door, 2025-03-30 03:10:03 CEST")
+    expect(page.locator(".threat figure")).to_have_text(
+        ["Front door, 2025-03-30 03:10:03 CEST", re.compile("Back.*not a readable picture")]
+    )
     expect(page.locator(".threat img")).to_have_js_property("naturalWidth", 960)
+
+
+def test_a_cameras_fault_is_told_but_is_not_deafness(page, box):
+    write(box, [Note(at(2500), "set", "fault", f"camera 1 is dead{STILL_HEARING}")])
+    write(box, [Note(at(3060), "set", "recovered", "camera 1 is dead")])
+    open_report(page, box, QUIET_SPAN)
+    expect(page.locator(".banner.warning")).to_contain_text("Heard: 5 min 0 s of 5 min 0 s")
+    expect(page.locator(".caveats")).to_contain_text("FAULT for 1 min 0 s: camera 1 is dead")
+
+
+def test_a_trials_alarm_that_was_marked_true_leads_and_earlier_marks_are_told(page, box):
+    write(box, [event(3, 3010.0, "gunshot", test=True)])
+    for verdict, user in [("false", "Bo"), ("true", "Ann")]:
+        edits.apply(edits.AddMarks(["run-3"], verdict, user), load_site(box), box)
+    open_report(page, box, QUIET_SPAN)
+    expect(page.locator(".banner.alarm strong")).to_have_text("1 alarm: gunshot × 1")
+    expect(page.locator(".threat")).to_contain_text(re.compile("false alarm by Bo.*true alarm by Ann"))
+
+
+def test_a_flood_of_gaps_does_not_push_a_review_off_the_list(page, box):
+    write(box, [Note(at(3001 + n / 10), "set", "gap", "lost", 0.01) for n in range(600)])
+    write(box, [Note(at(3200), "set", "review", "Ann listened")])
+    open_report(page, box, QUIET_SPAN)
+    expect(page.locator("main")).to_contain_text("Review: Ann listened.101 more are not listed")
+
+
+def test_an_alarm_from_a_clock_that_ran_ahead_is_reported_and_exported(box):
+    ahead_s = (datetime.now(timezone.utc) - START).total_seconds() + 9e6
+    write(box, [event(3, ahead_s, "gunshot"), event(4, 3500.0, "stamp")])
+    assert main(["export", "run-3", "--config", str(box), "-o", f"{box}.zip"]) == 0
+    with zipfile.ZipFile(f"{box}.zip") as pack:
+        assert "1 alarm: gunshot" in pack.read("report.html").decode()

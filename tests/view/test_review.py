@@ -4,11 +4,13 @@ import io
 import os
 import re
 import zipfile
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 import requests
 import soundfile
+from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -18,6 +20,8 @@ from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.evidence_key import evidence_fingerprint
 from edge.journal.reader import Reader
+from edge.journal.pictures import keep_picture
+from edge.journal.store import Store
 from edge.site import Site, load_site
 from edge.site.view import Reviewer, View
 from edge.view import review
@@ -52,10 +56,15 @@ def box(tmp_path_factory):
         for count, label in enumerate(["gunshot", "scream"], 1):
             box.sensor.play(label)
             wait_for(lambda: sum(bool(e.end_s) for e in box.client.status().events) == count)  # noqa: B023
-        box.service._listener.outputs.report(Picture(1, "Door", jpeg.getvalue()))
+    site = load_site(box.site_file)
+    shot, _ = Reader(site).events(alarms_only=True)
+    stamp = replace(shot, name="other-1", label="stamp", alarm=False)
+    with closing(Store(site.journal.path)) as store:
+        picture = Picture(shot.id, "Door", jpeg.getvalue())
+        store.write([keep_picture(site.journal, picture, shot, shot.time), stamp])
     with Running(folder, RELAY + SITE) as box, pytest.MonkeyPatch.context() as patch:
         patch.setattr(review, "os", SimpleNamespace(access=lambda *_: False, W_OK=os.W_OK))
-        box.reader = Reader(site := load_site(box.site_file))
+        box.reader = Reader(site)
         box.shot, box.scream = box.reader.events(alarms_only=True)
         with serving(site, box.client.status, box.site_file) as box.url:
             yield box
@@ -174,6 +183,24 @@ def test_a_form_needs_its_own_origin_and_its_token(box, http):
     assert box.reader.marks(box.shot.name) == before
     assert http.get(box.url + "review/?from=yesterday").status_code == 400
     assert "No event is named" in http.get(box.url + "review/alarm/none").text
+
+
+def test_a_sound_that_was_no_alarm_is_neither_shown_nor_downloaded(box, http):
+    listed = http.post(box.url + "review/sign-in", {"name": "Ann Lee", "password": ANN})
+    form = {"token": re.search('name="token" value="(.*?)"', listed.text)[1], "name": "other-1"}
+    for path in ("alarm/other-1", "download"):
+        assert "was no alarm" in http.post(f"{box.url}review/{path}", form | {"evidence": ""}).text
+
+
+def test_altered_audio_is_told_before_anyone_asks_to_listen(page, box):
+    path = box.reader.path_of(*box.reader.clips())
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"!")
+    try:
+        page.click("tr:has(.gunshot) a")
+        expect(page.locator(".banner.fault")).to_contain_text("has changed since it was stored")
+    finally:
+        path.write_bytes(whole)
 
 
 def test_review_is_off_until_the_site_names_reviewers(tmp_path, http):

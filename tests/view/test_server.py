@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ from edge.errors import EarshotError
 from edge.listen.status import Status
 from edge.site import Site
 from edge.site.view import View
-from edge.view.access import PasswordCheck, load_access
+from edge.view.access import PasswordCheck, check_access, load_access
 from edge.view.server import serving
 from tests.rigs.browser import watched_page
 from tests.rigs.listener import MONDAY_NOON
@@ -71,6 +72,25 @@ def test_an_open_address_needs_a_real_password_before_anything_is_bound(tmp_path
         pass
 
 
+def test_an_accent_matches_however_it_was_written_and_a_second_line_is_refused(tmp_path):
+    (secret := tmp_path / "secret").write_text(unicodedata.normalize("NFD", PASSWORD), "utf-8")
+    with served(password_file=secret) as url:
+        assert answer(url, auth=("guard", PASSWORD.encode())) == 200
+    secret.write_text(f"# for the guards\n{PASSWORD}", "utf-8")
+    with pytest.raises(EarshotError, match="on one line"), served(password_file=secret):
+        pass
+
+
+def test_a_check_tries_the_certificate_and_on_a_box_who_may_read_it(tmp_path, monkeypatch):
+    site_file, own = tmp_path / "site.toml", tmp_path / "site.state/view.pem"
+    load_access(Site(view=View(https=True)), site_file)
+    site = Site(view=View(certificate_file=own))
+    assert check_access(site, site_file) == "a certificate until 9999-12-31"
+    monkeypatch.setattr("edge.view.access.BOX_SITE_FILE", site_file)
+    with pytest.raises(EarshotError, match="cannot read"):
+        check_access(site, site_file)
+
+
 def test_a_busy_port_is_named():
     with served() as url, pytest.raises(EarshotError, match=rf"{urlsplit(url).port}: .* in use"):
         served(port=urlsplit(url).port).__enter__()
@@ -89,7 +109,7 @@ def test_the_view_and_the_listener_do_not_load_each_other(module, absent):
     assert not absent & set(loaded)
 
 
-def test_guessing_is_braked_but_a_page_with_the_old_password_locks_nobody_out():
+def test_guessing_is_limited_but_a_page_with_the_old_password_locks_nobody_out():
     check = PasswordCheck(lambda: now_s)
     now_s = 0
     assert not any(check.passes("guard", "", "the old one", PASSWORD) for _ in range(50))
