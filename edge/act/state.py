@@ -28,6 +28,7 @@ class State(Struct, frozen=True, kw_only=True):
     run: str = ""  # new at each start or reload; the names of events begin with it
     model: str = ""
     faults: list[str] = []
+    output_faults: list[str] = []  # those of `faults` that do not affect hearing
     warnings: list[str] = []
     modes: list[Mode] = []  # empty when armed
     held_off: str | None = None  # why an alarm would move no contact; a replay may leave it None

@@ -31,9 +31,11 @@ from edge.recognise.model import load_model
 from edge.records import CLIPPED
 from edge.site import load_site
 from edge.site.paths import state_folder
+from edge.site.view import View
 from edge.update.signatures import read_trusted_keys
 from edge.update.store import ModelStore
 from edge.update.verifier_file import NO_VERIFIER, choose_verifier
+from edge.view.access import check_access
 
 LISTEN_S = 10  # long enough to tell an interface's hiss from a room
 ROOM_DBA = (20.0, 72.0)  # from a recording studio to a crowded hall
@@ -75,6 +77,8 @@ class Checks:
         with ThreadPoolExecutor(len(outputs)) as pool:  # each dead one takes a time-out
             results = pool.map(lambda output: _result(output.name, output.check), outputs)
             yield from (result for result in results if result.text)
+        if self._site.view != View():
+            yield _result("view", lambda: check_access(self._site, self._site_file))
         yield _result("disk", self._disk)
         yield _result("clock", self._clock)
         if self._client.running():

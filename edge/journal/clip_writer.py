@@ -13,8 +13,8 @@ import soundfile
 from edge.durable import sync
 from edge.errors import EarshotError
 from edge.journal.entries import AFTER_S, BEFORE_S, Clock, FileKind, Note, StoredFile
+from edge.journal.files import NAME_TIME, NO_ROOM, room_bytes, sealed
 from edge.journal.pre_roll import PreRollBuffer
-from edge.journal.retention import NAME_TIME, NO_ROOM, room_bytes, sealed
 from edge.site.journal import Journal
 
 FILE_S = 300
@@ -26,7 +26,7 @@ LEFT_FOR_INCIDENTS_S = {"incident": 0, "day": 900}
 log = logging.getLogger(__name__)
 
 
-class Wanted(NamedTuple):
+class FrameSpan(NamedTuple):
     """A stretch of the stream to keep."""
 
     start: int  # in frames
@@ -50,19 +50,19 @@ class ClipWriter:
         self._file: Any = None
 
     @property
-    def rolling(self) -> bool:
+    def recording(self) -> bool:
         return self._at < self._stop
 
-    def cover(self, span: Wanted) -> None:
-        """A later alarm draws its incident out; a later day's length replaces the earlier."""
-        if span.start > self._stop or not self.rolling:
+    def cover(self, span: FrameSpan) -> None:
+        """A later alarm extends its incident; a later day's length replaces the earlier."""
+        if span.start > self._stop or not self.recording:
             self.catch_up(min(self._stop, self.pre_roll.written), seal=True)
             self._at = max(span.start, self._at, self.pre_roll.oldest)
         self._stop = max(span.stop, self._stop) if self.kind == "incident" else span.stop
         self._span = span
 
     def room_s(self) -> float:
-        """For plain samples."""
+        """The seconds of uncompressed audio that there is room for."""
         second_bytes = self._rate_hz * self.pre_roll.channels * SAMPLE_BYTES
         spared_s = LEFT_FOR_INCIDENTS_S[self.kind] * self.settings.keep_incident_audio
         return room_bytes(self.settings) / second_bytes - spared_s
@@ -76,7 +76,7 @@ class ClipWriter:
                 into_second = self._file.frames % self._rate_hz if self._file else 0
                 self._copy(min(stop, self._at + self._rate_hz - into_second))
                 room_s -= 1
-            if self._file and (seal or not self.rolling):
+            if self._file and (seal or not self.recording):
                 self._seal()
             elif self._file and self.kind == "incident":
                 self._sync()
@@ -91,7 +91,7 @@ class ClipWriter:
 
     def _copy(self, stop: int) -> None:
         block = self.pre_roll.read(self._at, stop).copy()
-        if self._at < self.pre_roll.oldest:  # asked afterwards: the ring fills during the read
+        if self._at < self.pre_roll.oldest:  # checked after the read, which the ring can overtake
             resume = min(self._stop, self.pre_roll.oldest + self._rate_hz)
             self._note(f"{(resume - self._at) / self._rate_hz:.0f} s of audio were not recorded")
             if self._file:

@@ -1,4 +1,4 @@
-"""Brief visits to a journal that the listener may have open. Any trouble becomes one line."""
+"""Short connections to a journal that the listener may have open, with errors in plain words."""
 
 import os
 import sqlite3
@@ -11,8 +11,8 @@ import msgspec
 from edge.errors import EarshotError
 from edge.journal.schema import is_damage
 
-# SQLite has no checksums, so a spoilt value shows only when a row is made into a record.
-SPOILT_ROW = (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError)
+# SQLite has no checksums, so a corrupt value shows only when a row is made into a record.
+CORRUPT_ROW = (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError)
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise EarshotError(f"{path}: permission denied; use sudo") from error
     except FileNotFoundError as error:
         raise EarshotError(f"{path}: no journal yet; `earshot run` makes it") from error
-    except (sqlite3.Error, EarshotError, OSError, *SPOILT_ROW) as error:
-        damaged = is_damage(error) or isinstance(error, SPOILT_ROW)
+    except (sqlite3.Error, EarshotError, OSError, *CORRUPT_ROW) as error:
+        damaged = is_damage(error) or isinstance(error, CORRUPT_ROW)
         cause = f"the journal is damaged ({error})" if damaged else error
         raise EarshotError(f"{path}: {cause}") from error

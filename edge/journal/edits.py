@@ -12,9 +12,9 @@ from msgspec import Meta, Struct
 from edge.errors import EarshotError
 from edge.journal.connections import editing
 from edge.journal.entries import VERDICTS, StoredFile, Verdict
-from edge.journal.incident import REACH, files_around
+from edge.journal.files import hold_marker
+from edge.journal.incident import JOINING_GAP, files_around
 from edge.journal.reader import Reader
-from edge.journal.retention import hold_marker
 from edge.journal.schema import to_us
 from edge.journal.store import insert
 from edge.site import Site
@@ -95,8 +95,8 @@ def hold(settings: Journal, files: list[StoredFile], *, held: bool) -> None:
 
 def extend_hold(reader: Reader, new: StoredFile) -> None:
     """An incident that was held while it went on is held to its end."""
-    if any(file.held for file in reader.files(new.start - REACH, new.end)):
-        for alarm in reader.events(new.start - REACH, new.end, alarms_only=True, last=1):
+    if any(file.held for file in reader.files(new.start - JOINING_GAP, new.end)):
+        for alarm in reader.events(new.start - JOINING_GAP, new.end, alarms_only=True, last=1):
             files = files_around(reader, alarm)
             if any(file.held for file in files):
                 hold(reader.settings, files, held=True)
@@ -104,7 +104,7 @@ def extend_hold(reader: Reader, new: StoredFile) -> None:
 
 def note(path: Path, kind: str, text: str) -> None:
     with editing(path) as database:
-        # Only the listener judges the clock. Take its last word, and never go back before it.
+        # Only the listener knows the clock's state, so copy the last note's, and sort after it.
         database.execute(
             "INSERT INTO notes SELECT max(coalesce(time_us, 0), ?), coalesce(clock, 'unset'), ?, ?,"
             " 0 FROM (SELECT max(rowid), time_us, clock FROM notes)",

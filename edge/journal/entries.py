@@ -99,14 +99,14 @@ class Note(Struct, frozen=True):
         return not self.text.endswith(STILL_HEARING)
 
     @property
-    def holds_off(self) -> bool:
+    def disarms(self) -> bool:
         """Whether it begins a mode in which alarms are only tests."""
         modes = "walk test", "calibration", "trial", "uncommissioned", "replay"
         return self.kind == "mode" and self.text.startswith(modes)
 
 
 class StoredFile(Struct, frozen=True):
-    """Audio as the sensor delivered it, or a picture. That runs from its event to its arrival."""
+    """Audio as the sensor delivered it, or a picture, which spans its event to its arrival."""
 
     file: str
     kind: FileKind

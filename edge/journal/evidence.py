@@ -23,7 +23,7 @@ SUMS, SIGNATURE, KEY, MANIFEST = "SHA256SUMS", "SHA256SUMS.sig", "evidence-key.p
 MOST_LIST_BYTES = 1 << 22  # of each of those
 
 
-class Manifest(msgspec.Struct):
+class PackManifest(msgspec.Struct):
     format: int
     earshot: str
     site: str
@@ -38,7 +38,7 @@ class Manifest(msgspec.Struct):
 def write_pack(
     path: Path,
     contents: dict[str, bytes | Path],
-    manifest: Manifest,
+    manifest: PackManifest,
     sign: Callable[[str], list[str]],
 ) -> None:
     """The whole pack or nothing. A failure to sign is added to `manifest.errors` afterwards."""
@@ -55,7 +55,7 @@ def write_pack(
             _add(archive, SIGNATURE, bytes.fromhex(signature))
 
 
-def verify(path: Path) -> tuple[Manifest, str | None]:
+def verify(path: Path) -> tuple[PackManifest, str | None]:
     """The manifest, and the fingerprint of the key that signed. Raises if anything was changed."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -73,7 +73,7 @@ def verify(path: Path) -> tuple[Manifest, str | None]:
                     changes.append(f"{name} was changed")
             if changes:
                 raise EarshotError(f"it is NOT as it was exported: {'; '.join(changes)}")
-            manifest = msgspec.json.decode(_read(archive, MANIFEST), type=Manifest)
+            manifest = msgspec.json.decode(_read(archive, MANIFEST), type=PackManifest)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise EarshotError(f"{path}: damaged, or no evidence pack ({error})") from error
     except EarshotError as error:

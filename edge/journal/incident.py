@@ -16,7 +16,7 @@ from edge.journal.entries import (
 )
 from edge.journal.reader import Reader
 
-REACH = timedelta(seconds=BEFORE_S + AFTER_S)  # from the end of one alarm to the next
+JOINING_GAP = timedelta(seconds=BEFORE_S + AFTER_S)  # from the end of one alarm to the next
 
 
 class Incident(Struct):
@@ -66,8 +66,8 @@ def _chain(reader: Reader, event: StoredEvent) -> list[StoredEvent]:
     first, last, before = event.time, event.end, None
     while before != (first, last):
         before = first, last
-        for edge, onward in ((first - REACH, first), (last, last + REACH)):
+        for edge, onward in ((first - JOINING_GAP, first), (last, last + JOINING_GAP)):
             for alarm in reader.events(edge - LONGEST_SOUND, onward, alarms_only=True):
-                if alarm.end + REACH > first:
+                if alarm.end + JOINING_GAP > first:
                     first, last = min(first, alarm.time), max(last, alarm.end)
     return [event, *reader.events(first, last + timedelta(microseconds=1), alarms_only=True)]

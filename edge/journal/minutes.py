@@ -1,4 +1,4 @@
-"""Eight levels a second, boiled down to a row a minute."""
+"""Sums up eight levels a second as one row a minute."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Questions to the journal. Nothing here writes, or makes the listener wait."""
+"""Searches of the journal. Nothing here writes, or makes the listener wait."""
 
 import sqlite3
 from array import array
@@ -21,7 +21,7 @@ from edge.site import Site
 from edge.site.room import Zone, zones_of
 
 PAGE_ROWS = 500  # no read stays open between pages: one would stop the log being recycled
-MOST_OVERTAKEN = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
+MOST_REORDERED = 5000  # rows: alarms are written ahead of all that waits in the writer's queues
 STORED_EVENT = msgspec.json.Decoder(StoredEvent)
 
 Timed = TypeVar("Timed", Minute, Note)
@@ -59,7 +59,7 @@ class Reader:
         wanted = [zone for zone in self._zones if zone.name in zones]
         query = f"SELECT rowid AS row, sitting, start_s FROM events WHERE {' AND '.join(terms)}"
         if last and not alarms_only:  # or the whole journal would be read and sorted
-            query += f" ORDER BY rowid DESC LIMIT {last + MOST_OVERTAKEN}"
+            query += f" ORDER BY rowid DESC LIMIT {last + MOST_REORDERED}"
         with self._open() as database:
             database.create_function("in_zones", 2, lambda *at: bool(zones_of(wanted, at)))
             found = database.execute(
@@ -103,7 +103,7 @@ class Reader:
         return self._timed(Note, "notes", f"{_within(start, end)} AND kind {kinds}")
 
     def notes_in_force(self, time: datetime) -> list[Note]:
-        """The last start before that time; and its stop, or its uncleared faults and its mode."""
+        """The last start with its uncleared faults and its mode, or else the last stop."""
         before = _within(None, time)
         started = f"(SELECT coalesce(max(rowid), 0) FROM notes WHERE kind = 'start' AND {before})"
         kinds = "kind IN ('start', 'stop', 'fault', 'recovered', 'mode')"
@@ -117,7 +117,7 @@ class Reader:
                 standing = {"stop": note}
             elif note.text == "armed":
                 standing.pop("mode", None)
-            elif note.kind == "start" or ("start" in standing and note.holds_off):
+            elif note.kind == "start" or ("start" in standing and note.disarms):
                 standing[note.kind] = note
         return list(standing.values())
 
@@ -144,7 +144,7 @@ class Reader:
         return [next((site for since, site in noted if since <= time), None) for time in times]
 
     def pruned_until(self) -> datetime | None:
-        """The time of the latest row that the cap has taken."""
+        """The time of the latest row that was pruned."""
         return next((note.time for note in self.notes(kind="pruned")), None)
 
     def expired_files(self) -> list[str]:
@@ -186,7 +186,7 @@ class Reader:
             yield from page
 
     def _page(self, database: sqlite3.Connection, rowids: Sequence[int]) -> Iterator[StoredEvent]:
-        """Less any that the cap has just taken."""
+        """Rows that were pruned meanwhile are left out."""
         done = defaultdict(list)
         for name, time_us, *rest in database.execute(
             "SELECT outcomes.* FROM events JOIN outcomes ON event = name"

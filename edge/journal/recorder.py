@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from edge.errors import EarshotError
-from edge.journal.clip_writer import SUFFIXES, ClipWriter, Wanted
+from edge.journal.clip_writer import SUFFIXES, ClipWriter, FrameSpan
 from edge.journal.entries import AFTER_S, BEFORE_S, Clock, FileKind, Note, StoredFile
 from edge.journal.pre_roll import PreRollBuffer
 from edge.records import Event
@@ -38,7 +38,7 @@ class Recorder:
         self._writers = {
             kind: ClipWriter(kind, settings, clock, save, self.pre_roll, run) for kind in SUFFIXES
         }
-        self._requests: deque[tuple[FileKind, Wanted]] = deque(maxlen=256)
+        self._requests: deque[tuple[FileKind, FrameSpan]] = deque(maxlen=256)
         self._day_stop = 0
         self._closing = False
         self._heard, self._heard_at_s = 0, 0.0
@@ -52,7 +52,7 @@ class Recorder:
             start = round((alarm.start_s - BEFORE_S) * self._rate_hz)
             stop = math.ceil(((alarm.end_s or alarm.decided_s) + AFTER_S) * self._rate_hz)
             origin = alarm.time - timedelta(seconds=alarm.start_s)
-            self._ask("incident", Wanted(start, stop, origin, alarm.clock))
+            self._ask("incident", FrameSpan(start, stop, origin, alarm.clock))
 
     def keep_day(self, duration_s: float) -> None:
         """From the next block on. Any thread may ask."""
@@ -67,13 +67,13 @@ class Recorder:
             start = self.pre_roll.written
             self._day_stop = start + round(duration_s * self._rate_hz)
             origin = self._clock.now() - timedelta(seconds=start / self._rate_hz)
-            self._ask("day", Wanted(start, self._day_stop, origin, self._clock.state))
+            self._ask("day", FrameSpan(start, self._day_stop, origin, self._clock.state))
 
     @property
     def day_left_s(self) -> float:
         return max(0, self._day_stop - self.pre_roll.written) / self._rate_hz
 
-    def is_cramped(self) -> bool:
+    def is_short_of_room(self) -> bool:
         return self._incidents and self._writers["incident"].room_s() < BEFORE_S + AFTER_S
 
     def flush(self, *, seal: bool = False) -> None:
@@ -89,7 +89,7 @@ class Recorder:
             for writer in self._writers.values():
                 writer.catch_up(written, seal=seal or now_s - self._heard_at_s > STALL_S)
             with self._day_lock:
-                if not (self._writers["day"].rolling or self._requests):  # it ended, or it failed
+                if not (self._writers["day"].recording or self._requests):  # it ended, or it failed
                     self._day_stop = 0
 
     def close(self) -> None:
@@ -97,7 +97,7 @@ class Recorder:
         self._wake.set()
         self._thread.join(5)
 
-    def _ask(self, kind: FileKind, span: Wanted) -> None:
+    def _ask(self, kind: FileKind, span: FrameSpan) -> None:
         self._requests.append((kind, span))
         self._wake.set()
 
@@ -105,7 +105,7 @@ class Recorder:
         closing = False
         while not closing:
             with self._flushing:
-                recording = any(writer.rolling for writer in self._writers.values())
+                recording = any(writer.recording for writer in self._writers.values())
             self._wake.wait(WRITE_EVERY_S if recording else None)
             self._wake.clear()
             self.flush(seal=(closing := self._closing))

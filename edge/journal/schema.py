@@ -10,8 +10,8 @@ from edge.errors import EarshotError
 APPLICATION_ID = int.from_bytes(b"EARS", "big")
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 MICROSECOND = timedelta(microseconds=1)
-# What SQLite and Python say of damage that leaves every page in order. Our own SQL is fixed.
-SPOILT_SCHEMA = re.compile(
+# Our SQL never varies, so these errors can only mean damage that SQLite did not notice.
+CORRUPT_SCHEMA = re.compile(
     r"no such (table|column)|table \w+ has |ON CONFLICT|unsupported file format|malformed JSON"
     r"|Could not decode"
 )
@@ -88,7 +88,7 @@ def is_damage(error: Exception) -> bool:
     """SQLITE_CORRUPT and SQLITE_NOTADB are raised as the base class itself, unless their message
     quotes bytes that are not text."""
     if isinstance(error, sqlite3.OperationalError):
-        return bool(SPOILT_SCHEMA.match(str(error)))
+        return bool(CORRUPT_SCHEMA.match(str(error)))
     return type(error) in (sqlite3.DatabaseError, UnicodeDecodeError)
 
 

@@ -1,4 +1,4 @@
-"""The journal's file, open for writing: records in, the cap kept, damage set aside."""
+"""Writes records to the journal's file, prunes it to its cap, and sets a damaged one aside."""
 
 import heapq
 import itertools
@@ -55,9 +55,9 @@ class Store:
             database.execute(f"PRAGMA journal_size_limit = {2 * LOG_PAGES * 4096}")
             database.execute("PRAGMA cache_size = -256")  # KiB; it is full within the first hours
             migrate(database)
-            # The sitting and the stream's own time put events in order, whatever the clock does.
-            # A run that opens the file again, after a full disk, goes on with its sitting.
-            [(self._sitting,)] = database.execute(
+            # The column `sitting` numbers the runs. With `start_s` it orders events, whatever the
+            # clock does. A run that opens the file again, after a full disk, keeps its number.
+            [(self._run_number,)] = database.execute(
                 "SELECT coalesce("
                 "(SELECT sitting + (name NOT GLOB ?) FROM events ORDER BY rowid DESC), 1)",
                 [f"{run}-*"],
@@ -78,7 +78,7 @@ class Store:
             for record in records:
                 self._insert(record)
                 if isinstance(record, Event) and record.alarm:
-                    pages = 1  # out of the log at once: people copy the file without it
+                    pages = 1  # checkpoint at once: people copy the file without its log
             self.database.execute(f"PRAGMA wal_autocheckpoint = {pages}")
 
     def prune(self, max_bytes: int) -> bool:
@@ -142,7 +142,7 @@ class Store:
                     " alarm = excluded.alarm, x_m = excluded.x_m, y_m = excluded.y_m,"
                     " json = excluded.json WHERE excluded.alarm >= alarm",
                     (
-                        *(record.name, self._sitting, record.start_s, to_us(time)),
+                        *(record.name, self._run_number, record.start_s, to_us(time)),
                         *(record.label, record.alarm, *(record.position_m or (None, None))),
                         msgspec.json.encode(record).decode(),
                     ),
@@ -179,7 +179,7 @@ def set_aside(path: Path) -> Path:
     path = path.resolve()
     names = (path.with_name(f"{path.name}.damaged-{count}") for count in itertools.count(1))
     aside = next(name for name in names if not name.exists())
-    for suffix in ("-wal", "-shm", ""):  # the log first: a new journal must never meet it
+    for suffix in ("-wal", "-shm", ""):  # the log first: a new journal would replay it
         if (part := Path(f"{path}{suffix}")).exists():
             part.rename(f"{aside}{suffix}")
     return aside

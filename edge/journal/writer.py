@@ -10,14 +10,13 @@ from datetime import datetime, timedelta
 from edge.act.output import Outcome, Output, Picture
 from edge.act.state import State
 from edge.errors import EarshotError
-from edge.journal.checkup import check_up
 from edge.journal.edits import extend_hold
 from edge.journal.entries import STILL_HEARING, Action, Clock, Note, StoredFile
+from edge.journal.files import NO_ROOM, Expiry, keep_picture
 from edge.journal.minutes import MinuteMeter
-from edge.journal.pictures import keep_picture
 from edge.journal.reader import Reader
 from edge.journal.recorder import Recorder
-from edge.journal.retention import NO_ROOM, Expiry
+from edge.journal.recovery import recover
 from edge.journal.schema import is_damage
 from edge.journal.settings import encode_settings
 from edge.journal.store import Record, Store, set_aside
@@ -29,7 +28,7 @@ RETRY_S = 2.0
 HUNG_S = 30.0
 QUEUE_ROWS = 2000  # of alarms, and again of the rest, while the disk will not take them
 QUEUE_PICTURES = 8
-RESTATE_S = 86_400.0
+NOTE_STATE_EVERY_S = 86_400.0
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class JournalWriter(Output):
         self._reader = Reader(site)
         self._settings = settings = self._reader.settings
         self._site, self._clock, self._run = site, clock, run
-        self._state, self._restated_s = State(), clock.monotonic()
+        self._state, self._state_noted_s = State(), clock.monotonic()
         self._pictures: deque[tuple[Picture, Event, datetime]] = deque()
         self._alarms: deque[Record] = deque()
         self._routine: deque[Record] = deque()
@@ -55,7 +54,7 @@ class JournalWriter(Output):
         )
         self.pre_roll = self.recorder.pre_roll  # its ring is for the pipeline to fill
         self.levels = self._meter.add
-        self._cramped = False
+        self._short_of_room = False
         self._store: Store | None = None
         self._fault: str | None = None
         self._damage: str | None = None
@@ -67,7 +66,7 @@ class JournalWriter(Output):
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
 
     def start(self) -> None:
-        self._restate()
+        self._note_standing_state()
         self._thread.start()
 
     def wants(self, event: Event, state: State) -> bool:
@@ -99,14 +98,14 @@ class JournalWriter(Output):
         self._state = state
         if self._site.boxes:
             self._meter.tick()
-        if self._clock.monotonic() - self._restated_s > RESTATE_S:
-            self._restate()
+        if self._clock.monotonic() - self._state_noted_s > NOTE_STATE_EVERY_S:
+            self._note_standing_state()
 
     def note(self, kind: str, text: str, lost_s: float = 0.0) -> None:
         if kind == "fault" and text in self._state.output_faults:
             text += STILL_HEARING
         self._put(self._routine, Note(self._clock.now(), self._clock.state, kind, text, lost_s))
-        if kind != "gap":  # a starved box can have several a second
+        if kind != "gap":  # an overloaded box can have several a second
             self._wake.set()
 
     def record(self, duration_s: float) -> None:
@@ -128,7 +127,7 @@ class JournalWriter(Output):
         return [f"the journal cannot be written: {fault}"] if fault else []
 
     def warnings(self) -> list[str]:
-        return [f"an incident's audio would not be kept: {NO_ROOM}"] * self._cramped
+        return [f"an incident's audio would not be kept: {NO_ROOM}"] * self._short_of_room
 
     def close(self) -> None:
         self.recorder.close()
@@ -164,7 +163,7 @@ class JournalWriter(Output):
         self._save()
         if unsaved := len(self._alarms) + len(self._routine):
             log.error("%d rows never reached the journal: %s", unsaved, self._fault)
-        self._let_go()
+        self._close_store()
 
     def _save(self) -> None:
         self._busy_since = time.monotonic()
@@ -174,14 +173,14 @@ class JournalWriter(Output):
             self._drain(store)
             self._keep_pictures()
             if self._expiry.apply(store):
-                self._cramped = self.recorder.is_cramped()
+                self._short_of_room = self.recorder.is_short_of_room()
             while store.prune(self._settings.max_mib << 20):
                 self._busy_since = time.monotonic()
                 self._drain(store)
             self._fault = None
         except Exception as error:  # whatever it is, the thread must live to try again
             self.failed += 1
-            self._let_go()  # a file that was read-only when opened stays so
+            self._close_store()  # a file that was read-only when opened stays so
             if is_damage(error):
                 self._damage = str(error)
             if self._damage and not was_damaged:
@@ -192,8 +191,8 @@ class JournalWriter(Output):
 
     def _open(self) -> Store:
         if self._damage or (self._store and not self._store.in_place()):
-            self._let_go()
-            self._restate()
+            self._close_store()
+            self._note_standing_state()
         if self._damage:
             aside = set_aside(self._settings.path)
             text = f"the journal was damaged ({self._damage}); it is kept as {aside.name}"
@@ -206,9 +205,9 @@ class JournalWriter(Output):
             self._checker.start()
         return self._store
 
-    def _restate(self) -> None:
-        """What still holds, for a new file, and so that the cap never takes its only mention."""
-        self._restated_s = self._clock.monotonic()
+    def _note_standing_state(self) -> None:
+        """Repeats the settings and faults, since the file may be new or their notes pruned."""
+        self._state_noted_s = self._clock.monotonic()
         settings = Note(
             self._clock.now(), self._clock.state, "settings", encode_settings(self._site)
         )
@@ -237,14 +236,14 @@ class JournalWriter(Output):
             self._losses_noted += lost
             self.note("journal", f"{lost} rows were lost while the journal could not be written")
 
-    def _let_go(self) -> None:
+    def _close_store(self) -> None:
         if self._store:
             self._store.close()
         self._store = None
 
     def _check(self, store: Store) -> None:
         try:
-            for record in check_up(self._settings, self._clock, self._run):
+            for record in recover(self._settings, self._clock, self._run):
                 self._put_now(record)
         except (sqlite3.Error, OSError) as error:  # the writer will meet any other trouble itself
             if is_damage(error) and store.in_place():

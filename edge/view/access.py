@@ -53,12 +53,16 @@ def check_access(site: Site, site_file: Path) -> str:
     """For `earshot check`: what `earshot serve` or a browser would refuse. It makes no file."""
     view = site.view
     password, reviewers = read_passwords(site)
-    listening_address(view, password)
+    address = listening_address(view, password)
     files = [view.password_file, view.certificate_file, view.key_file]
     for path in filter(None, files + [reviewer.password_file for reviewer in view.reviewers]):
         if site_file.resolve() == BOX_SITE_FILE.resolve() and not path.stat().st_mode & 0o044:
             raise EarshotError(f"the web server cannot read {path}; `chmod g+r` it")
-    found = ["a guard's password" * bool(password), f"reviewers {', '.join(reviewers)}" * bool(reviewers)]
+    found = [f"{'HTTPS' if view.https else 'plain HTTP'} on {address}"]
+    found += [
+        "a guard's password" * bool(password),
+        f"reviewers {', '.join(reviewers)}" * bool(reviewers),
+    ]
     if view.certificate_file:
         certificate, _ = _load_certificate(view.certificate_file, view.key_file)
         if (expires := certificate.not_valid_after_utc) < datetime.now(timezone.utc):
@@ -154,10 +158,10 @@ class PasswordCheck:
     def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
         self._monotonic = monotonic
         self._guesses: dict[tuple[str, int], float] = {}  # when, by address and hash
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def passes(self, address: str, name: str, given: str, right: str | None) -> bool:
-        with self._turn:
+        with self._lock:
             now_s = self._monotonic()
             self._guesses = {k: s for k, s in self._guesses.items() if now_s - s < GUESSES_FOR_S}
             if sum(tried == address for tried, _ in self._guesses) >= MOST_GUESSES:

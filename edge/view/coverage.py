@@ -32,7 +32,7 @@ class Coverage:
         self._heard[start_s] = max(end_s, self._heard.get(start_s, end_s))
 
     def gaps(self, since_end_s: float) -> tuple[list[Span], float]:
-        """And the seconds at the end that are not yet written, if the span ended lately."""
+        """The gaps, and the seconds at the end that a running listener may not have written."""
         gaps = outside(self._heard.items(), self._duration_s)
         if gaps == [(0, self._duration_s)] and since_end_s > UNWRITTEN_S:
             return gaps, 0.0

@@ -12,27 +12,27 @@ from edge import __version__
 from edge.durable import sha256_of
 from edge.errors import EarshotError
 from edge.journal.edits import Editor, Hold, Sign
-from edge.journal.evidence import FORMAT, Manifest, as_json, write_pack
+from edge.journal.evidence import FORMAT, PackManifest, as_json, write_pack
+from edge.journal.files import free_bytes
 from edge.journal.incident import Incident, incident_around
 from edge.journal.reader import Reader
-from edge.journal.retention import free_bytes
 from edge.journal.settings import public_settings
 from edge.recognise.bundle import SUFFIX, read_bundle, shipped
 from edge.site import Site
 from edge.view.from_journal import journal_report
-from edge.view.stored_files import flaw, unbroken_runs, write_mono
+from edge.view.stored_files import consecutive_files, problem_with, write_mono
 
 
 def export(
     path: Path, name: str, site: Site, site_file: Path, *, user: str, edit: Editor
-) -> tuple[Incident, Manifest]:
+) -> tuple[Incident, PackManifest]:
     """Hold the incident and pack it. A failing card is when evidence most needs copying, so what
     cannot be held, reported or signed is packed all the same, with an error in the manifest."""
     reader = Reader(site)
     event = reader.event(name)
     then = reader.site_at(event.time)
     incident = incident_around(Reader(site, zones=(then or site).zones), event)
-    manifest = Manifest(FORMAT, __version__, site.name, datetime.now(timezone.utc), user)
+    manifest = PackManifest(FORMAT, __version__, site.name, datetime.now(timezone.utc), user)
     manifest.verifiers = sorted({each.verifier for each in incident.events if each.verifier})
     if not then:
         manifest.warnings.append("the journal has no settings of that time; these are today's")
@@ -55,7 +55,9 @@ def export(
     if shared and incident.clips and 1.5 * size_bytes > free_bytes(reader.settings):
         raise EarshotError(f"{path}: the journal needs what is left of this disk; use another")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".earshot-") as folder:
-        for run in unbroken_runs([file for file in incident.clips if not flaw(reader, file)]):
+        for run in consecutive_files(
+            [file for file in incident.clips if not problem_with(reader, file)]
+        ):
             mono = Path(folder, run[0].file).with_suffix(".wav")
             try:
                 write_mono(mono, reader, run, then or site)
@@ -66,12 +68,12 @@ def export(
     return incident, manifest
 
 
-def _stored_files(reader: Reader, incident: Incident, manifest: Manifest) -> dict[str, Path]:
+def _stored_files(reader: Reader, incident: Incident, manifest: PackManifest) -> dict[str, Path]:
     files = {}
     for folder, stored in ("audio", incident.clips), ("pictures", incident.pictures):
         for file in stored:
             if not (path := reader.path_of(file)).exists():
-                manifest.errors.append(flaw(reader, file))
+                manifest.errors.append(problem_with(reader, file))
                 continue
             files[f"{folder}/{file.file}"] = path
             if not file.sha256:
@@ -83,7 +85,7 @@ def _stored_files(reader: Reader, incident: Incident, manifest: Manifest) -> dic
     return files
 
 
-def _models(site: Site, incident: Incident, manifest: Manifest) -> dict[str, Path]:
+def _models(site: Site, incident: Incident, manifest: PackManifest) -> dict[str, Path]:
     """Every bundle that bears an event's model name: two may share a name and a version."""
     used = {event.model for event in incident.events}
     found = {path: name for path, name in _bundles(site) if name in used}

@@ -12,8 +12,8 @@ from edge.recognise.loudness import decibels
 from edge.view.coverage import Coverage
 from edge.view.event_clip import AFTER_S, BEFORE_S, ClipCutter
 from edge.view.report_data import MOST_PICTURES, ReportData
-from edge.view.stored_files import figure, flaw, frames_of, unbroken_runs, why_no_sound
-from edge.view.trace import MOST_VALUES, Trace
+from edge.view.series import MOST_VALUES, LevelSeries
+from edge.view.stored_files import consecutive_files, figure, frames_of, problem_with, why_no_sound
 
 
 def add_stored_files(
@@ -26,7 +26,7 @@ def add_stored_files(
         near = _between(threats, file.run, file.start_s - AFTER_S, file.end_s + BEFORE_S)
         if file.kind == "day" and not near:
             continue
-        if trouble := flaw(reader, file):
+        if trouble := problem_with(reader, file):
             data.caveats.insert(0, trouble)
             if file.kind != "picture":
                 data.why_no_sound |= {event.name: trouble for event in near}
@@ -45,10 +45,10 @@ def add_stored_files(
                 if pictures <= MOST_PICTURES
                 else (f"This report has no room for the picture from {file.camera}.", None)
             )
-    for run in unbroken_runs(audio):
+    for run in consecutive_files(audio):
         from_s = (run[0].start - start).total_seconds()
         try:
-            heard_s = _follow(data, reader, run, threats, from_s)
+            heard_s = _read_audio(data, reader, run, threats, from_s)
             coverage.add(from_s, from_s + heard_s)
         except (EarshotError, soundfile.LibsndfileError) as error:
             data.caveats.insert(0, f"{run[0].file} cannot be used: {error}")
@@ -63,7 +63,7 @@ def _between(events: list[StoredEvent], run: str, from_s: float, to_s: float) ->
     return [e for e in events if e.run == run and from_s <= e.start_s < to_s and not e.drill]
 
 
-def _follow(
+def _read_audio(
     data: ReportData,
     reader: Reader,
     run: list[StoredFile],
@@ -75,15 +75,15 @@ def _follow(
     waiting = _between(threats, run[0].run, from_s, run[-1].end_s)
     site = data.site_at(page_s + (waiting[0].start_s - from_s if waiting else 0))
     cutter = ClipCutter(site, rate_hz=form.samplerate, channels=form.channels, start_s=from_s)
-    trace, heard_s = Trace(0.125), 0.0
+    series, heard_s = LevelSeries(0.125), 0.0
     for block in frames_of(reader, run, form.samplerate // 8):
-        trace.add(page_s + heard_s, decibels(float(np.var(cutter.pressure(block)))))
+        series.add(page_s + heard_s, decibels(float(np.var(cutter.pressure(block)))))
         heard_s += len(block) / form.samplerate
         cutter.hear(block, from_s + heard_s)
         while waiting and waiting[0].start_s < from_s + heard_s:
             cutter.want(waiting.pop(0))
         data.add_clips(cutter.cut())
     data.add_clips(cutter.cut(last=True))
-    if 0 < len(trace) <= MOST_VALUES - sum(map(len, data.levels)):
-        data.levels.append(trace)
+    if 0 < len(series) <= MOST_VALUES - sum(map(len, data.levels)):
+        data.levels.append(series)
     return heard_s

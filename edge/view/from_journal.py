@@ -20,8 +20,8 @@ from edge.view.coverage import Coverage
 from edge.view.from_files import add_stored_files
 from edge.view.report import report_page
 from edge.view.report_data import MOST_LINES, ReportData
-from edge.view.scene import Item, counted, describe_stored, length, local_s, sentence, stamp
-from edge.view.trace import Trace
+from edge.view.series import LevelSeries
+from edge.view.wording import PageEvent, counted, describe_stored, length, local_s, sentence, stamp
 
 LONGEST_SPAN = timedelta(days=92)
 MINUTE_STEP_S = 30.0  # minutes begin at any second, and a finer grid keeps them in place
@@ -59,9 +59,9 @@ def _gather(site: Site, start: datetime, end: datetime, since_end_s: float) -> R
         settings=[],
         title=site.name,
         subtitle=f"{stamp(start, site)} to {stamp(end, site)}",
-        levels=[Trace(MINUTE_STEP_S)],
-        threshold=Trace(MINUTE_STEP_S),
-        peak_valley=Trace(MINUTE_STEP_S),
+        levels=[LevelSeries(MINUTE_STEP_S)],
+        threshold=LevelSeries(MINUTE_STEP_S),
+        peak_valley=LevelSeries(MINUTE_STEP_S),
         describe=partial(_describe, reader, site, form),
         resolution="each minute's peak",
         duration_s=duration_s,
@@ -100,7 +100,7 @@ def _offsets(site: Site, start: datetime, times_s: list[float]) -> list[tuple[fl
 
 def _describe(
     reader: Reader, today: Site, form: str, event: Event, then: Site, at_s: float
-) -> Item:
+) -> PageEvent:
     assert isinstance(event, StoredEvent)
     time = today.local(event.time)
     when = time.strftime(form.format(ms=time.microsecond // 1000))
@@ -116,7 +116,7 @@ def _add_events(
         if not event.drill:
             coverage.add(at_s, at_s + event.length_s)
         models.add(event.model)
-    clipped, doubtful = data.tally["clipped"], data.tally["doubtful times"]
+    clipped, doubtful = data.counts["clipped"], data.counts["doubtful times"]
     data.facts += [
         ("Model", ", ".join(sorted(models)) or "no event names one"),
         ("Verifier", ", ".join(sorted(data.verifiers)) or "no event names one"),
@@ -131,30 +131,32 @@ def _add_events(
 
 
 def _add_minutes(data: ReportData, minutes: list[Minute], start: datetime) -> None:
-    traces = data.levels[0], data.threshold, data.peak_valley
+    charts = data.levels[0], data.threshold, data.peak_valley
     for minute in minutes:
         values_db = minute.peak_dbfs, minute.threshold_dbfs, minute.peak_valley_threshold_db
         lasting_s = minute.heard_s * 2 / 3  # to the last step that is mostly its own
-        for trace, value_db in zip(traces, values_db, strict=True):
+        for series, value_db in zip(charts, values_db, strict=True):
             if value_db is not None:
-                trace.add((minute.time - start).total_seconds(), value_db, lasting_s)
+                series.add((minute.time - start).total_seconds(), value_db, lasting_s)
 
 
 def _add_notes(data: ReportData, site: Site, standing: list[Note], notes: list[Note]) -> None:
-    # A starved box notes several gaps a second, which must not push faults and reviews off the list.
+    # An overloaded box notes several gaps a second. They must not push other notes off the list.
     every = [*standing, *notes]
     listed = heapq.nsmallest(MOST_LINES, enumerate(every), key=lambda pair: pair[1].kind == "gap")
     for _, note in sorted(listed):
         lost = f" ({length(note.lost_s)} lost)" if note.lost_s else ""
         data.log.append((stamp(note.time, site), sentence(f"{note.kind}: {note.text}{lost}")))
     if more := len(every) - len(listed):
-        data.log.append(("", f"{more:,} more are not listed; `earshot events --notes` has them all."))
+        data.log.append(
+            ("", f"{more:,} more are not listed; `earshot events --notes` has them all.")
+        )
     kinds = Counter(note.kind for note in notes)
     data.facts.append(("Gaps", f"{kinds['gap'] or 'none'} noted"))
     for kind, what in ("gap", "gap"), ("journal", "journal error"):
         if kinds[kind]:
             data.caveats.append(f"The box noted {counted(kinds[kind], what)}; see the list below.")
-    if holds := dict.fromkeys(note.text for note in every if note.holds_off):
+    if holds := dict.fromkeys(note.text for note in every if note.disarms):
         data.caveats.append(
             f"For some or all of this span the box was not armed: {'; '.join(holds)}."
         )

@@ -13,8 +13,8 @@ from edge.records import CLIPPED
 from edge.site import Site
 from edge.view.event_clip import ClipCutter
 from edge.view.report_data import MOST_LINES, ReportData, first_lines
-from edge.view.scene import counted, describe, is_threat, length, sentence
-from edge.view.trace import Trace
+from edge.view.series import LevelSeries
+from edge.view.wording import counted, describe, is_threat, length, sentence
 
 SILENCE = 1e-7  # under one step of 24 bits: no microphone is so still
 SHORTEST_SILENCE_S = 0.5  # a codec may open with a few blank frames
@@ -28,12 +28,12 @@ def from_recording(
     data = ReportData(
         settings=[(0, heard_by)],
         title=recording.path.name,
-        levels=[Trace(0.125)],
-        threshold=Trace(1.0),
-        peak_valley=Trace(1.0),
+        levels=[LevelSeries(0.125)],
+        threshold=LevelSeries(1.0),
+        peak_valley=LevelSeries(1.0),
         describe=lambda event, then, at_s: describe(event, then, at_s, clock(at_s)),
     )
-    clipped_frames = _follow(recording, steps, data)
+    clipped_frames = _read_audio(recording, steps, data)
     data.resolution = f"each {length(data.levels[0].step_s)}"
     # What damage kept from being read was not heard either.
     data.duration_s = max(recording.read_s, recording.duration_s or 0 if recording.damage else 0)
@@ -77,7 +77,7 @@ def from_recording(
     return data
 
 
-def _follow(recording: Recording, steps: Iterable[Step], data: ReportData) -> int:
+def _read_audio(recording: Recording, steps: Iterable[Step], data: ReportData) -> int:
     """Fill in the levels, events, clips, silences and faults. Returns how many frames clip."""
     site, cutter, clipped_frames = data.site_at(0), None, 0
     spells: list[FaultSpell] = []

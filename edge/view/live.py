@@ -7,15 +7,24 @@ from edge.listen.status import Status
 from edge.records import Event
 from edge.site import Site
 from edge.view.plan import plan_of
-from edge.view.scene import Banner, Item, counted, describe, is_threat, length, local_s, sentence
-from edge.view.trace import Trace
+from edge.view.series import LevelSeries
+from edge.view.wording import (
+    Banner,
+    PageEvent,
+    counted,
+    describe,
+    is_threat,
+    length,
+    local_s,
+    sentence,
+)
 
 MAPPED_S = 300  # a guard may have looked away
 OTHER_SOUNDS = 12  # on one page
 
 
 def snapshot(site: Site, status: Status) -> dict[str, object]:
-    level, threshold = Trace(0.125), Trace(0.125)
+    level, threshold = LevelSeries(0.125), LevelSeries(0.125)
     for span in status.levels if status.listening else ():
         level.add(span.start_s, span.level_dbfs)
         threshold.add(span.start_s, span.threshold_dbfs)
@@ -24,7 +33,7 @@ def snapshot(site: Site, status: Status) -> dict[str, object]:
     tests = [i for e, i in pairs if e.alarm and e.test and _age_s(e, status) < MAPPED_S]
     alarms = [item for event, item in pairs if event.name in standing] if standing else tests
     mapped = [i for e, i in pairs if e.name in standing or _age_s(e, status) < MAPPED_S]
-    # As with the cameras, a victim's scream does not draw the eye from the shooter.
+    # As with the cameras, a shot keeps the focus when a scream follows it.
     gravest = max(reversed(alarms), key=lambda item: item.label == "gunshot", default=None)
     focus = gravest or max(reversed(mapped), key=lambda item: item.threat, default=None)
     others = [(event, item) for event, item in pairs if not is_threat(event)][-OTHER_SOUNDS:]
@@ -48,7 +57,7 @@ def snapshot(site: Site, status: Status) -> dict[str, object]:
     }
 
 
-def _item(event: Event, site: Site, status: Status) -> Item:
+def _item(event: Event, site: Site, status: Status) -> PageEvent:
     time = site.local(_time_of(event, status))
     today = time.date() == site.local(status.time).date()
     when = f"{time:%H:%M:%S}" if today else f"{time:%Y-%m-%d %H:%M:%S}"
@@ -69,7 +78,7 @@ def _age_s(event: Event, status: Status) -> float:
     return (status.time - _time_of(event, status)).total_seconds()
 
 
-def _banner(status: Status, gravest: Item | None, alarms: int) -> Banner:
+def _banner(status: Status, gravest: PageEvent | None, alarms: int) -> Banner:
     """The gravest present state makes the headline, and none of the others is hidden by it."""
     alarm = status.alarm
     signalling = [name for name in ("confirmed", "alarm") if _signals(status, name)]

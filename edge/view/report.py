@@ -9,7 +9,7 @@ from edge.site import Site
 from edge.view.pages import render
 from edge.view.plan import floor_pictures, plan_of
 from edge.view.report_data import MOST_EVENTS, MOST_LINES, MOST_THREATS, ReportData, first_lines
-from edge.view.scene import Banner, Item, counted, is_real_alarm, length
+from edge.view.wording import Banner, PageEvent, counted, is_real_alarm, length
 
 TOP_SCORES = 4
 LEAST_HEARD_S = 0.05
@@ -33,9 +33,11 @@ def report_page(data: ReportData, command: str, site: Site) -> bytes:
         "pictures": floor_pictures(site),
         "full_scale_db_spl": None if others else full_scale_db_spl,
         "events": list(items.values()),
+        "event_count": data.counts["events"],
+        "thinned_from_s": min(data.thinned_from_s, data.duration_s + 1),
         "duration_s": data.duration_s,
         "offsets": data.offsets,
-        "levels": [trace.pack() for trace in data.levels],
+        "levels": [series.pack() for series in data.levels],
         "threshold": data.threshold.pack(),
         "peak_valley": data.peak_valley.pack(),
         "gaps": sorted(data.gaps, key=lambda gap: gap[0] - gap[1])[:MOST_LINES],
@@ -68,10 +70,10 @@ def report_page(data: ReportData, command: str, site: Site) -> bytes:
     )
 
 
-def _banner(data: ReportData, first: Item | None) -> Banner:
+def _banner(data: ReportData, first: PageEvent | None) -> Banner:
     """It always says how much was heard, and gives no verdict on what was not."""
-    tally, alarms, heard_s = data.tally, data.alarms.total(), data.heard_s
-    counts = [
+    counts, alarms, heard_s = data.counts, data.alarms.total(), data.heard_s
+    phrases = [
         ("events", "sound", "stood out from the background"),
         ("tests", "test alarm", "came while the box was not armed, or from a drill"),
         ("dismissed", "alarm", "turned out to be false or a drill, as marked below"),
@@ -82,29 +84,29 @@ def _banner(data: ReportData, first: Item | None) -> Banner:
         f"Heard{' with no fault' * bool(data.faults)}: {length(heard_s)} of {span}.",
         f"The last {length(data.unwritten_s)} may not be in the journal yet."
         * (data.unwritten_s > 0),
-        *(f"{counted(tally[key], noun)} {what}." for key, noun, what in counts if tally[key]),
+        *(f"{counted(counts[key], noun)} {what}." for key, noun, what in phrases if counts[key]),
     ]
     lines = [" ".join(filter(None, account))]
     if first:
         kinds = ", ".join(f"{label} × {count:,}" for label, count in data.alarms.most_common())
-        title = f"{counted(alarms, 'alarm')}{', CONFIRMED' * (tally['confirmed'] > 0)}: {kinds}"
+        title = f"{counted(alarms, 'alarm')}{', CONFIRMED' * (counts['confirmed'] > 0)}: {kinds}"
         lead = f"{first.label.capitalize()} at {first.when}, {first.where}."
         return Banner("alarm", title, ["First: " * (alarms > 1) + lead, *lines])
     if heard_s < LEAST_HEARD_S:
         cause = "the box was deaf or faulty throughout" if data.faults else "nothing was heard"
         return Banner("fault", f"No verdict: {cause}", ["This says nothing of the room.", *lines])
-    title = "Test alarms only" if tally["tests"] else "No alarm"  # a trial can hear a real raid
-    if tally["dismissed"]:
-        title = f"{counted(tally['dismissed'], 'alarm')}, marked false or a drill"
+    title = "Test alarms only" if counts["tests"] else "No alarm"  # a trial can hear a real raid
+    if counts["dismissed"]:
+        title = f"{counted(counts['dismissed'], 'alarm')}, marked false or a drill"
     if partly := bool(data.gaps or data.faults):
         title += f" in the {length(heard_s)} heard, of {span}"
-    return Banner("warning" if partly or tally["threats"] or data.caveats else "ok", title, lines)
+    return Banner("warning" if partly or counts["threats"] or data.caveats else "ok", title, lines)
 
 
 def _left_out(data: ReportData) -> list[str]:
     limits = [
-        (MOST_THREATS, data.tally["threats"], "threats have a section of their own"),
-        (MOST_EVENTS, data.tally["events"], "events are drawn and listed"),
+        (MOST_THREATS, data.counts["threats"], "threats have a section of their own"),
+        (MOST_EVENTS, data.counts["events"], "events are drawn and listed"),
     ]
     return [
         f"Only {most:,} of the {count:,} {what}, the gravest and earliest first. "

@@ -29,8 +29,16 @@ from edge.site import Site
 from edge.view.access import PasswordCheck, normalised
 from edge.view.pages import render
 from edge.view.plan import floor_pictures, plan_of
-from edge.view.scene import MARKED, counted, describe_listed, is_real_alarm, mark_words, sentence, stamp
-from edge.view.stored_files import figure, flaw, sound_around, why_no_sound
+from edge.view.stored_files import figure, problem_with, sound_around, why_no_sound
+from edge.view.wording import (
+    MARKED,
+    counted,
+    describe_listed,
+    is_real_alarm,
+    mark_words,
+    sentence,
+    stamp,
+)
 
 COOKIE = "__Host-earshot"  # browsers send such a name only over HTTPS, and only to this host
 IDLE_S = 30 * 60
@@ -56,7 +64,7 @@ class Review:
 
     def blueprint(self) -> Blueprint:
         pages = Blueprint("review", __name__, url_prefix="/review")
-        pages.before_request(self._admit)
+        pages.before_request(self._require_sign_in)
         pages.add_url_rule("/", view_func=self.alarms)
         pages.add_url_rule("/sign-in", view_func=self.sign_in, methods=["GET", "POST"])
         pages.add_url_rule("/alarm/<name>", view_func=self.alarm, methods=["GET", "POST"])
@@ -70,7 +78,7 @@ class Review:
         session = self._sessions.get(request.cookies.get(COOKIE, ""))
         return session if session and time.monotonic() < session.ends_s else None
 
-    def _admit(self) -> Response | None:
+    def _require_sign_in(self) -> Response | None:
         posted = request.method == "POST"
         if posted and request.origin not in (None, f"https://{request.host}"):
             abort(403, "That form came from another site.")
@@ -85,7 +93,7 @@ class Review:
         return None
 
     def sign_in(self) -> Response:
-        page = partial(render, "sign_in", script="review", site=self._site)
+        page = partial(render, "sign_in", site=self._site)
         if request.method != "POST":
             return Response(page(wrong=False), mimetype="text/html")
         typed, password = normalised(request.form["name"]).casefold(), request.form["password"]
@@ -119,15 +127,18 @@ class Review:
         """Posting to it asks for the sound."""
         site, reader = self._site, Reader(self._site)
         alarm = _alarm_named(reader, name)
-        then, incident = reader.site_at(alarm.time) or site, incident_around(reader, alarm)
+        noted, incident = reader.site_at(alarm.time), incident_around(reader, alarm)
+        then = noted or site
         audio = [file for file in incident.clips if file.is_near(alarm) and not alarm.drill]
         sound = b""
         if request.method == "POST":
             sound = sound_around(alarm, reader, audio, then)
             self._edit(NoteReview(f"{g.session.user} listened to {alarm.name}"))
         pictures = [file for file in incident.pictures if file.shows(alarm)]
-        flaws = {file: flaw(reader, file) for file in audio + pictures}
-        troubles = list(filter(None, flaws.values()))
+        problems = {file: problem_with(reader, file) for file in audio + pictures}
+        troubles = list(filter(None, problems.values()))
+        if not noted:
+            troubles.append("The journal has no settings of that time, so the map is today's.")
         if not all(file.sha256 for file in incident.clips):
             troubles.append("The incident is still being recorded: a download now lacks its end.")
         [item] = describe_listed(reader, [alarm], site)
@@ -137,10 +148,10 @@ class Review:
             alarm=alarm,
             item=item,
             sound=sound,
-            audible=not all(flaws[file] for file in audio),
+            audible=not all(problems[file] for file in audio),
             no_sound="" if audio else why_no_sound(alarm, then, reader.expired_files()),
             troubles=troubles,
-            pictures=[figure(reader, file, site) for file in pictures if not flaws[file]],
+            pictures=[figure(reader, file, site) for file in pictures if not problems[file]],
             history=[sentence(mark_words(mark, site)) for mark in reader.marks(alarm.name)]
             + [
                 f"{stamp(note.time, site)}: {note.text}"
@@ -151,17 +162,19 @@ class Review:
 
     def acknowledge(self) -> Response:
         standing = self._standing()
-        if standing and _seen_as(standing) != request.form["seen"]:
-            return self._back("NOT acknowledged: there has been another alarm. Look at it first.")
+        if standing and _version_of(standing) != request.form["seen"]:
+            return self._return_with(
+                "NOT acknowledged: there has been another alarm. Look at it first."
+            )
         self._client.acknowledge(g.session.user)
-        return self._back("Acknowledged. No contact was released.")
+        return self._return_with("Acknowledged. No contact was released.")
 
     def mark(self) -> Response:
         names, verdict = request.form.getlist("name"), request.form["verdict"]
         if not names or verdict not in VERDICTS:
-            return self._back("Nothing was marked: tick the alarms first.")
+            return self._return_with("Nothing was marked: tick the alarms first.")
         self._edit(AddMarks(names, verdict, g.session.user, request.form.get("remark", "").strip()))
-        return self._back(f"Marked {counted(len(names), 'alarm')} as {MARKED[verdict]}.")
+        return self._return_with(f"Marked {counted(len(names), 'alarm')} as {MARKED[verdict]}.")
 
     def download(self) -> Response:
         """The evidence or the report of an alarm's incident, or the report of some days."""
@@ -176,7 +189,11 @@ class Review:
         evidence = bool(name) and "evidence" in request.form
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"incident-{subject}.zip" if evidence else f"report-{subject}.html")
-            job = partial(_write_evidence, subject, user) if evidence else partial(_write_report, *span)
+            job = (
+                partial(_write_evidence, subject, user)
+                if evidence
+                else partial(_write_report, *span)
+            )
             errors = self._in_a_process(partial(job, path, site, self._site_file))
             what = f"the {'evidence' if evidence else 'report'} of {subject}"
             self._edit(NoteReview(f"{user} downloaded {what}, SHA-256 {sha256_of(path)}"))
@@ -224,7 +241,7 @@ class Review:
             return None
         return None if alarm and alarm.test else alarm
 
-    def _back(self, notice: str) -> Response:
+    def _return_with(self, notice: str) -> Response:
         g.session.notice = notice
         own = (request.referrer or "").startswith(f"https://{request.host}/review/")
         return redirect(request.referrer if own else "/review/", 303)
@@ -232,8 +249,8 @@ class Review:
     def _page(self, page: str, data: object = None, /, **values: object) -> bytes:
         notice, g.session.notice, standing = g.session.notice, "", self._standing()
         values |= {"site": self._site, "session": g.session, "notice": notice}
-        values |= {"standing": standing, "seen": standing and _seen_as(standing)}
-        return render(page, data, script="review", longest_remark=LONGEST_REMARK, **values)
+        values |= {"standing": standing, "seen": standing and _version_of(standing)}
+        return render(page, data, longest_remark=LONGEST_REMARK, **values)
 
 
 def editor(site: Site, site_file: Path) -> Editor:
@@ -243,7 +260,7 @@ def editor(site: Site, site_file: Path) -> Editor:
     return Client(site_file).edit
 
 
-def _seen_as(alarm: StandingAlarm) -> str:
+def _version_of(alarm: StandingAlarm) -> str:
     return f"{alarm.events[-1]} {alarm.confirmed}"
 
 
@@ -254,7 +271,9 @@ def _alarm_named(reader: Reader, name: str) -> StoredEvent:
     return event
 
 
-def _write_report(start: datetime, end: datetime, path: Path, site: Site, site_file: Path) -> list[str]:
+def _write_report(
+    start: datetime, end: datetime, path: Path, site: Site, site_file: Path
+) -> list[str]:
     from edge.view.from_journal import journal_report
 
     path.write_bytes(journal_report(site, site_file, start, end))

@@ -31,7 +31,7 @@ from edge.view.metrics import metrics
 from edge.view.pages import render
 from edge.view.plan import floor_pictures
 from edge.view.review import Review
-from edge.view.scene import describe_listed
+from edge.view.wording import describe_listed
 
 REUSE_S = 0.3  # however many browsers watch, the listener is asked no more often than this
 EARLIER_SOUNDS = 50  # on one page
@@ -58,7 +58,9 @@ def serving(
     view, access = site.view, access or load_access(site, site_file)
     address = listening_address(view, access.password)
     try:
-        app = _app(site, site_file, access, _News(site, read_status), local=address.is_loopback)
+        app = _app(
+            site, site_file, access, _StatusCache(site, read_status), local=address.is_loopback
+        )
         server = _Server((str(address), view.port), app, THREADS, "Earshot", request_queue_size=64)
         server.ssl_adapter = _Tls(access.tls) if access.tls else None
         server.prepare()
@@ -101,8 +103,8 @@ class _Tls(BuiltinSSLAdapter):
         return wrapped, {"wsgi.url_scheme": "https"}
 
 
-class _News:
-    """While the listener is away, its last news goes out with the problem, so an alarm stays."""
+class _StatusCache:
+    """While the listener is away, its last status is served with the problem, so an alarm stays."""
 
     def __init__(self, site: Site, read_status: Callable[[], Status]) -> None:
         self._site, self._read_status = site, read_status
@@ -116,10 +118,13 @@ class _News:
                 try:
                     if (status := self._read_status()).faults == ["starting"]:
                         raise EarshotError("the listener is starting")
-                    news = self._last = snapshot(self._site, status)
+                    answer = self._last = snapshot(self._site, status)
                 except EarshotError as error:
-                    news = {**self._last, "problem": str(error).encode(errors="replace").decode()}
-                self._json, self._expires_s = msgspec.json.encode(news), time.monotonic() + REUSE_S
+                    answer = {**self._last, "problem": str(error).encode(errors="replace").decode()}
+                self._json, self._expires_s = (
+                    msgspec.json.encode(answer),
+                    time.monotonic() + REUSE_S,
+                )
             return self._json
 
     def metrics(self) -> bytes:
@@ -128,11 +133,11 @@ class _News:
         return metrics(None)
 
 
-def _app(site: Site, site_file: Path, access: Access, news: _News, *, local: bool) -> Flask:
+def _app(site: Site, site_file: Path, access: Access, cache: _StatusCache, *, local: bool) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 1 << 18
-    edition = secrets.token_hex(8)  # a page from an earlier server loads itself again
-    page = render("live", {"pictures": floor_pictures(site), "edition": edition}, site=site)
+    server_id = secrets.token_hex(8)  # a page from an earlier server loads itself again
+    page = render("live", {"pictures": floor_pictures(site), "server_id": server_id}, site=site)
     own = own_names(site) if access.password else site.view.names
     names = {name.lower() for name in ["localhost", site.view.host, *own]}
     passwords = PasswordCheck()
@@ -158,21 +163,21 @@ def _app(site: Site, site_file: Path, access: Access, news: _News, *, local: boo
             given = request.authorization and request.authorization.password
         if given and passwords.passes(request.remote_addr or "", "", given, access.password):
             return None
-        refusal = Response(render("refused", script="review", site=site, text=""), 401)
+        refusal = Response(render("refused", site=site, text=""), 401)
         if "X-Earshot-Page" not in request.headers:  # an open page says so itself
             refusal.headers["WWW-Authenticate"] = 'Basic realm="Earshot", charset="UTF-8"'
         return refusal
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update({**HEADERS, "X-Earshot-Edition": edition})
+        response.headers.update({**HEADERS, "X-Earshot-Server": server_id})
         return response
 
     @app.errorhandler(HTTPException)
     @app.errorhandler(EarshotError)
     def explain(error: Exception) -> tuple[bytes, int]:
         text, code = getattr(error, "description", str(error)), getattr(error, "code", 409)
-        return render("refused", script="review", site=site, text=text), code
+        return render("refused", site=site, text=text), code
 
     @app.get("/")
     def live() -> bytes:
@@ -180,11 +185,11 @@ def _app(site: Site, site_file: Path, access: Access, news: _News, *, local: boo
 
     @app.get("/status")
     def status() -> Response:
-        return Response(news.json(), mimetype="application/json")
+        return Response(cache.json(), mimetype="application/json")
 
     @app.get("/metrics")
     def scrape() -> Response:
-        return Response(news.metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(cache.metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")
 
     @app.get("/earlier")
     def earlier() -> Response:

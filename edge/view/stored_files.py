@@ -16,7 +16,7 @@ from edge.journal.reader import Reader
 from edge.records import ANALYSIS_RATE_HZ, Samples
 from edge.site import Site
 from edge.view.plan import picture_uri
-from edge.view.scene import stamp
+from edge.view.wording import stamp
 
 PICTURE_PIXELS = 960
 LISTEN_BEFORE_S, LISTEN_AFTER_S = 5, 15
@@ -25,8 +25,8 @@ PEAK = 0.8  # of sound for listening
 Figure = tuple[str, str | None]  # a caption, and the picture's URI if it is shown
 
 
-def flaw(reader: Reader, file: StoredFile) -> str:
-    """Why the file is no evidence, or nothing."""
+def problem_with(reader: Reader, file: StoredFile) -> str:
+    """Why the file cannot be used as evidence. Empty if it can."""
     if not (path := reader.path_of(file)).exists():
         return f"EVIDENCE IS MISSING: {file.file} was stored{' and held' * file.held}, and is gone."
     if file.kind == "day" and not (file.sha256 and file.end_s > file.start_s):
@@ -52,7 +52,7 @@ def why_no_sound(event: StoredEvent, then: Site, expired: list[str]) -> str:
     return "The site was set to store this alarm's audio, but has none."
 
 
-def unbroken_runs(audio: list[StoredFile]) -> list[list[StoredFile]]:
+def consecutive_files(audio: list[StoredFile]) -> list[list[StoredFile]]:
     """Files that follow on from each other: a threat may straddle two."""
     runs: list[list[StoredFile]] = []
     for file in sorted(audio, key=lambda file: (file.kind, file.run, file.start_s)):
@@ -70,7 +70,7 @@ def frames_of(reader: Reader, run: list[StoredFile], frames: int) -> Iterator[Sa
 
 def write_mono(path: Path, reader: Reader, run: list[StoredFile], then: Site) -> None:
     """The pressure as plain 16-bit WAV, with one gain throughout."""
-    rate_hz, weights = _form(reader, run[0], then)
+    rate_hz, weights = _rate_and_weights(reader, run[0], then)
     peak = max((np.abs(b @ weights).max() for b in frames_of(reader, run, rate_hz)), default=0)
     with soundfile.SoundFile(path, "w", rate_hz, 1, "PCM_16") as mono:
         for block in frames_of(reader, run, rate_hz):
@@ -83,9 +83,9 @@ def sound_around(event: StoredEvent, reader: Reader, audio: list[StoredFile], th
     parts = []
     for file in audio:
         if file.run == event.run and file.start_s < to_s and from_s < file.end_s:
-            if trouble := flaw(reader, file):
+            if trouble := problem_with(reader, file):
                 raise EarshotError(trouble)
-            rate_hz, weights = _form(reader, file, then)
+            rate_hz, weights = _rate_and_weights(reader, file, then)
             start, stop = (max(0, round((s - file.start_s) * rate_hz)) for s in (from_s, to_s))
             frames, _ = soundfile.read(
                 reader.path_of(file), start=start, stop=stop, dtype="float32", always_2d=True
@@ -105,7 +105,7 @@ def mp3(pressure: Samples) -> bytes:
     return file.getvalue()
 
 
-def _form(reader: Reader, file: StoredFile, then: Site) -> tuple[int, Samples]:
+def _rate_and_weights(reader: Reader, file: StoredFile, then: Site) -> tuple[int, Samples]:
     """The rate, and the weights that give the pressure."""
     form = soundfile.info(reader.path_of(file))
     return form.samplerate, Layout(then.sensor, form.channels).pressure_weights()

@@ -112,10 +112,10 @@ def test_no_flipped_bit_keeps_the_listener_from_starting_or_gives_a_traceback(bo
     assert sum("the journal is damaged" in said for said in complaints) > 0.9 * len(complaints) > 0
 
 
-@pytest.mark.parametrize("spoilt", [b"helf INTEGER", b"held INT\xc5GER \xa0(", b"held INTEGER,,"])
-def test_a_journal_whose_schema_is_spoilt_is_set_aside(box, spoilt):
+@pytest.mark.parametrize("corrupt", [b"helf INTEGER", b"held INT\xc5GER \xa0(", b"held INTEGER,,"])
+def test_a_journal_whose_schema_is_spoilt_is_set_aside(box, corrupt):
     whole = box.write(event(1, 1)).path.read_bytes()
-    box.path.write_bytes(whole.replace(b"held INTEGER NOT NULL", spoilt.ljust(21)))
+    box.path.write_bytes(whole.replace(b"held INTEGER NOT NULL", corrupt.ljust(21)))
     with box.start("bb") as writer:
         wait_for(box.path.with_name("events.db.damaged-1").exists)
         writer.publish(event(1, 1, run="bb"))

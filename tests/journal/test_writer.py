@@ -226,3 +226,12 @@ def test_a_hub_writes_minutes_that_say_that_it_ran(tmp_path):
         for hub.clock.elapsed_s in range(0, 130, 10):
             writer.update(State())
     assert sum(minute.heard_s for minute in hub.reader.minutes()) == 120
+
+
+def test_a_fault_of_an_output_is_noted_as_leaving_the_box_hearing(box):
+    with box.start() as writer:
+        writer.update(State(faults=["muffled", "no camera"], output_faults=["no camera"]))
+        for fault in ("muffled", "no camera"):
+            writer.note("fault", fault)
+    faults = [(note.fault, note.may_deafen) for note in box.reader.notes()]
+    assert faults == [("muffled", True), ("no camera", False)]

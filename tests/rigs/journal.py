@@ -56,7 +56,7 @@ def ramp(start_s, stop_s):
     return (np.outer(frames + 1, [1, -1, 2, -2]) / 2**23).astype(np.float32)
 
 
-class Clock:
+class SimulatedClock:
     def __init__(self, began, state):
         self.began, self.state, self.elapsed_s = began, state, 0
 
@@ -77,7 +77,7 @@ class Box:
         self.reader = Reader(self.site)
 
     def start(self, run="aa", began=NOON, clock="set"):
-        self.clock = Clock(began, clock)
+        self.clock = SimulatedClock(began, clock)
         self.writer = JournalWriter(self.site, self.clock, run=run, rate_hz=RATE_HZ, channels=4)
         self.writer.start()
         return self

@@ -15,7 +15,7 @@ from edge.cli import main
 from edge.durable import sha256_of
 from edge.journal import edits
 from edge.journal.entries import STILL_HEARING, Action, Minute, Note, StoredFile
-from edge.journal.pictures import keep_picture
+from edge.journal.files import keep_picture
 from edge.journal.settings import encode_settings
 from edge.journal.store import Store
 from edge.records import Event
@@ -300,8 +300,8 @@ def test_a_burst_is_one_star_with_its_count_in_one_tint(busy):
     first = busy.locator("#map .marker:has(.gunshot)", has_text="×8")
     expect(first).to_have_attribute("data-at", "3000.3")
     first.locator("use").click()  # which fails if anything covers it
-    expect(busy.locator("#map .grave .area").first).to_have_css("fill-opacity", "1")
-    expect(busy.locator("#map .grave")).to_have_css("opacity", "0.35")
+    expect(busy.locator("#map .threats .area").first).to_have_css("fill-opacity", "1")
+    expect(busy.locator("#map .threats")).to_have_css("opacity", "0.35")
 
 
 def test_chatter_is_paged_and_filtered_and_never_hides_a_threat(busy):
@@ -314,6 +314,25 @@ def test_chatter_is_paged_and_filtered_and_never_hides_a_threat(busy):
     busy.fill("#words", "ONERROR")
     expect(busy.locator("#listed")).to_have_text("1 of 403, that pass the filter")
     expect(busy.locator("#map .marker")).to_have_count(1)
+
+
+def test_a_crowd_of_everyday_sounds_is_dots_on_the_map(busy):
+    busy.click("#all")
+    expect(busy.locator("#map .marker")).to_have_count(2)
+    assert busy.get_attribute("#map .dots", "d").count("M") == 19 * 13
+
+
+def test_past_its_limit_it_keeps_what_is_near_an_alarm_and_calls_no_stretch_silent(
+    page, box, monkeypatch
+):
+    monkeypatch.setattr("edge.view.report_data.MOST_EVENTS", 20)
+    write(box, [event(n, 1205.0 + 10 * n, "stamp") for n in range(3, 200)])
+    open_report(page, box)
+    expect(page.locator("#events use.stamp")).to_have_count(4)
+    expect(page.locator("#listed")).to_contain_text("5 of 199, in this stretch, with lesser sounds")
+    page.fill("#time", "03:20")
+    page.keyboard.press("Enter")
+    expect(page.locator("#events")).to_contain_text("no room for the lesser sounds here")
 
 
 def test_a_cameras_picture_is_in_its_alarms_section(page, box):
@@ -343,7 +362,9 @@ def test_a_trials_alarm_that_was_marked_true_leads_and_earlier_marks_are_told(pa
         edits.apply(edits.AddMarks(["run-3"], verdict, user), load_site(box), box)
     open_report(page, box, QUIET_SPAN)
     expect(page.locator(".banner.alarm strong")).to_have_text("1 alarm: gunshot × 1")
-    expect(page.locator(".threat")).to_contain_text(re.compile("false alarm by Bo.*true alarm by Ann"))
+    expect(page.locator(".threat")).to_contain_text(
+        re.compile("false alarm by Bo.*true alarm by Ann")
+    )
 
 
 def test_a_flood_of_gaps_does_not_push_a_review_off_the_list(page, box):

@@ -19,8 +19,8 @@ from edge.cli import main
 from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.evidence_key import evidence_fingerprint
+from edge.journal.files import keep_picture
 from edge.journal.reader import Reader
-from edge.journal.pictures import keep_picture
 from edge.journal.store import Store
 from edge.site import Site, load_site
 from edge.site.view import Reviewer, View

@@ -12,11 +12,13 @@ from werkzeug.exceptions import TooManyRequests
 
 from edge.durable import write_whole
 from edge.errors import EarshotError
+from edge.install.checks import Checks
 from edge.listen.status import Status
 from edge.site import Site
 from edge.site.view import View
 from edge.view.access import PasswordCheck, check_access, load_access
 from edge.view.server import serving
+from tests.rigs.broker import free_port
 from tests.rigs.browser import watched_page
 from tests.rigs.listener import MONDAY_NOON
 
@@ -85,10 +87,18 @@ def test_a_check_tries_the_certificate_and_on_a_box_who_may_read_it(tmp_path, mo
     site_file, own = tmp_path / "site.toml", tmp_path / "site.state/view.pem"
     load_access(Site(view=View(https=True)), site_file)
     site = Site(view=View(certificate_file=own))
-    assert check_access(site, site_file) == "a certificate until 9999-12-31"
+    assert check_access(site, site_file) == "HTTPS on 127.0.0.1; a certificate until 9999-12-31"
     monkeypatch.setattr("edge.view.access.BOX_SITE_FILE", site_file)
     with pytest.raises(EarshotError, match="cannot read"):
         check_access(site, site_file)
+
+
+def test_the_check_command_tries_the_passwords(tmp_path):
+    hub = "[mqtt]\nhost = '127.0.0.1'\nport = %d\n[[box]]\nname = 'a'\nposition_m = [1, 1, 3]\n"
+    (tmp_path / "site.toml").write_text(hub % free_port() + "[view]\npassword_file = 'secret'")
+    (tmp_path / "secret").write_text("short")
+    [view] = (result for result in Checks(tmp_path / "site.toml").run() if result.part == "view")
+    assert (view.state, "12 characters" in view.text) == ("failed", True)
 
 
 def test_a_busy_port_is_named():

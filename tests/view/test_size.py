@@ -20,8 +20,8 @@ from edge.site import load_site
 from edge.view.event_clip import ClipCutter
 from edge.view.report import report_page
 from edge.view.report_data import MOST_EVENTS, ReportData
-from edge.view.scene import describe
-from edge.view.trace import Trace
+from edge.view.series import LevelSeries
+from edge.view.wording import describe
 
 DAY_S = 13 * 3600
 MEASURED = """
@@ -59,12 +59,12 @@ def test_the_worst_13_hours_stay_under_25_mb(site_file):
     def words(event, site, at_s):
         return describe(event, site, at_s, clock(at_s))
 
-    level, threshold = Trace(0.125), Trace(1.0)
-    for trace in (level, threshold):
-        trace.add(0, -60)
-        trace.add(DAY_S, -60)
-    traces = {"levels": [level], "threshold": threshold, "peak_valley": threshold}
-    data = ReportData(settings=[(0, site)], title="", duration_s=DAY_S, describe=words, **traces)
+    level, threshold = LevelSeries(0.125), LevelSeries(1.0)
+    for series in (level, threshold):
+        series.add(0, -60)
+        series.add(DAY_S, -60)
+    charts = {"levels": [level], "threshold": threshold, "peak_valley": threshold}
+    data = ReportData(settings=[(0, site)], title="", duration_s=DAY_S, describe=words, **charts)
     for number in range(DAY_S // 2):
         event = replace(WORDY, id=number, start_s=2.0 * number)
         data.add(event, event.start_s)
@@ -90,11 +90,11 @@ def write_day(path, site, hours):
         (20 + 10 * turn, gain * make(rng), (*rng.uniform((6, 3), (14, 7)), 1.5))
         for turn, (make, gain) in enumerate(script)
     ]
-    scene = SimulatedSensor(site.sensor, Hall()).record(180, heard)
-    scene = (32767 * scene).astype(np.int16)
+    samples = SimulatedSensor(site.sensor, Hall()).record(180, heard)
+    samples = (32767 * samples).astype(np.int16)
     with soundfile.SoundFile(path, "w", 16_000, 4, "PCM_16", format="RF64") as file:
         for _ in range(round(20 * hours)):
-            file.write(scene)
+            file.write(samples)
 
 
 @pytest.mark.slow

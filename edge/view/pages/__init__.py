@@ -9,13 +9,14 @@ import jinja2
 import msgspec
 
 
-def render(page: str, data: object = None, /, script: str = "", **values: object) -> bytes:
-    """Fill `page`.html. Its script, `page`.js unless named, finds `data` as JSON in `#data`.
+def render(page: str, data: object = None, /, **values: object) -> bytes:
+    """Fill `page`.html. Its script finds `data` as JSON in `#data`.
 
     The page's own policy lets it run that one script and fetch from nowhere but its own server.
     """
     json = msgspec.json.encode(data).decode().replace("<", "\\u003c")  # so no text ends the element
-    script = "".join(_source(f"{name}.js") for name in ("draw", "labels", "map", script or page))
+    own = page if page in ("live", "report") else "review"
+    script = "".join(_source(f"{name}.js") for name in ("draw", "labels", "map", own))
     template = _templates().get_template(f"{page}.html")
     text = template.render(style=_source("page.css"), script=script, json=json, **values)
     return text.encode(errors="replace")  # a file's name need not be UTF-8

@@ -1,6 +1,7 @@
 // Drawing that the pages share. Text reaches a page only through `append`, never as markup.
 
 const LABELS = ["gunshot", "scream", "shout", "glass", "speech", "stamp", "chair", "beep", "other"];
+const MOST_EVERYDAY_MARKERS = 150; // more would bury the threats, so they become dots
 const MISSING = -32768;
 const MARGIN = { left: 40, right: 14, top: 14, bottom: 22 };
 const TIME_STEPS_S = [0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800,
@@ -85,7 +86,6 @@ function chart(host, { width = widthOf(host), height, x, y, xTicks, yTicks = tic
   rule("axis", [left, bottom], [right, bottom]);
   return {
     X, Y, add, x, left, right, top, bottom,
-    upright: (kind, value) => rule(kind, [X(value), top], [X(value), bottom]),
     band(kind, from, to) {
       if (to < x[0] || from > x[1]) return;
       const [start, end] = [from, to].map((value) => X(clamp(value, ...x)));
@@ -94,12 +94,12 @@ function chart(host, { width = widthOf(host), height, x, y, xTicks, yTicks = tic
   };
 }
 
-function unpack(trace) {
-  const bytes = Uint8Array.from(atob(trace.tenths_db), (letter) => letter.charCodeAt(0));
-  return { ...trace, values: new Int16Array(bytes.buffer) };
+function unpack(series) {
+  const bytes = Uint8Array.from(atob(series.tenths_db), (letter) => letter.charCodeAt(0));
+  return { ...series, values: new Int16Array(bytes.buffer) };
 }
 
-// The trace within `span` as unbroken runs of [time, dB], keeping the peak of each pixel's worth.
+// The series within `span` as unbroken runs of [time, dB], keeping the peak of each pixel's worth.
 function steps({ start_s, step_s, values }, [from, to], pixels, addDb = 0) {
   const first = Math.max(0, Math.floor((from - start_s) / step_s));
   const last = Math.min(values.length, Math.ceil((to - start_s) / step_s));
@@ -127,14 +127,21 @@ function plotRuns(plot, kind, runs, filled = false) {
   plot.add(svg("path", { class: kind, d }));
 }
 
-const weight = (event) => (event.alarm ? 100 : 0) - LABELS.indexOf(event.label);
+const severity = (event) => (event.alarm ? 100 : 0) - LABELS.indexOf(event.label);
+const isEveryday = (event) => !event.alarm && LABELS.indexOf(event.label) >= LABELS.indexOf("speech");
+const isCrowded = (events) => events.filter(isEveryday).length > MOST_EVERYDAY_MARKERS;
+const dots = (points) => svg("path", { class: "dots", d: [...new Set(points.map(([x, y]) => `M${Math.round(x)} ${Math.round(y)}h0`))].join("") });
 
 // Like events that would hide each other become one cluster, which the first of them stands for.
 function clustered(events, place) {
-  const CELL = 26, cells = new Map(), clusters = [];
+  const CELL = 26, cells = new Map(), clusters = [], crowded = isCrowded(events);
   for (const event of events) {
+    if (crowded && isEveryday(event)) {
+      clusters.push({ event, point: place(event), dot: true });
+      continue;
+    }
     const point = place(event), [column, row] = point.map((pixel) => Math.round(pixel / CELL));
-    const key = (right, down) => `${column + right} ${row + down} ${weight(event)}`;
+    const key = (right, down) => `${column + right} ${row + down} ${severity(event)}`;
     const near = [-1, 0, 1].flatMap((right) => [-1, 0, 1].flatMap((down) => cells.get(key(right, down)) ?? []))
       .find((other) => Math.hypot(other.point[0] - point[0], other.point[1] - point[1]) < (event.alarm ? 24 : 8));
     if (near) near.count++;
@@ -143,7 +150,7 @@ function clustered(events, place) {
       cells.set(key(0, 0), [...(cells.get(key(0, 0)) ?? []), clusters.at(-1)]);
     }
   }
-  return clusters.sort((a, b) => weight(a.event) - weight(b.event));
+  return clusters.sort((a, b) => severity(a.event) - severity(b.event));
 }
 
 // The gravest are on top, and no ring covers a shape. `remark` gives a sign to write above one.
@@ -154,13 +161,13 @@ function markers(clusters, remark = () => "") {
       shape(event.label, x, y), above && caption(x, y < 24 ? y + 25 : y - 15, above, "name middle count"));
   };
   const rings = clusters.filter(({ event }) => event.alarm).map(({ event, point }) => fill(shape("alarm", ...point), { "data-at": event.at_s }, []));
-  const [lesser, grave] = [false, true].map((alarm) => clusters.filter(({ event }) => Boolean(event.alarm) === alarm).map(marker));
-  return [...lesser, ...rings, ...grave];
+  const [others, alarms] = [false, true].map((alarm) => clusters.filter(({ event, dot }) => !dot && Boolean(event.alarm) === alarm).map(marker));
+  return [dots(clusters.filter(({ dot }) => dot).map(({ point }) => point)), ...others, ...rings, ...alarms];
 }
 
 // The level and its threshold, with each event above the level that it reached.
 function levelChart(host, { levels, threshold, events, full_scale_db_spl }, span, clock, height) {
-  const runsOf = (trace) => steps(trace, span, widthOf(host), full_scale_db_spl ?? 0);
+  const runsOf = (series) => steps(series, span, widthOf(host), full_scale_db_spl ?? 0);
   const heard = levels.map(runsOf), needed = runsOf(threshold);
   const y = extent([...heard.flat(), ...needed], 10, 0.12);
   const yTicks = heard.flat().length ? undefined : []; // with no levels, a scale would mean nothing
@@ -176,6 +183,7 @@ function legend(host, events, extras = []) {
   const present = new Set(events.map((event) => event.label));
   const entries = [
     ...LABELS.filter((label) => present.has(label)).map((label) => [shape(label), label]),
+    ...(isCrowded(events) ? [[dots([[-4, 2], [0, -3], [4, 2]]), "many everyday sounds"]] : []),
     ...(events.some((event) => event.alarm) ? [[shape("alarm"), "alarm"]] : []), ...extras];
   host.replaceChildren(...entries.map(([mark, text]) => html("li", {}, icon(mark), text)));
 }

@@ -2,7 +2,7 @@ const POLL_MS = 500;
 const STALE_MS = 3000;
 const pageTitle = document.title;
 
-let shown = null; // the last snapshot that held news
+let shown = null; // the last snapshot that was live
 let shownAt = performance.now();
 let trouble = "";
 let paged = null; // the journal's page, while one is shown in place of the latest sounds
@@ -55,7 +55,7 @@ function draw() {
   drawSounds();
 }
 
-// An alarm stays in the headline until live news replaces it.
+// An alarm stays in the headline until live data replaces it.
 function showStale(title, why) {
   if (!shown) return showBanner({ kind: "stale", title: title ?? "No live data", lines: [why] }, true);
   const { banner, offset_s, now_s } = shown, alarm = banner.kind === "alarm";
@@ -67,7 +67,7 @@ function showStale(title, why) {
   }, true);
 }
 
-// This runs on a timer of its own, so that a request that hangs cannot keep old news looking fresh.
+// This runs on a timer of its own, so that a request that hangs cannot keep old data looking fresh.
 function checkAge() {
   if (trouble || performance.now() - shownAt > STALE_MS)
     showStale(null, `${trouble || "The listener has sent nothing new."} The box may not be listening.`);
@@ -80,26 +80,26 @@ async function ask(what) {
     const response = await fetch(url, { headers: { "X-Earshot-Page": "1" }, signal: AbortSignal.timeout(2 * STALE_MS) });
     if (response.status === 401) return { problem: "you are signed out", signedOut: true };
     if (response.status === 429) return { problem: "too many wrong passwords came from this address" };
-    const news = await response.json();
-    if (response.headers.get("X-Earshot-Edition") !== data.edition) location.reload();
-    return news;
+    const answer = await response.json();
+    if (response.headers.get("X-Earshot-Server") !== data.server_id) location.reload();
+    return answer;
   } catch {
     return { problem: "this page cannot reach the box" };
   }
 }
 
 async function poll() {
-  const news = await ask("status");
-  if (news.signedOut) {
+  const answer = await ask("status");
+  if (answer.signedOut) {
     clearInterval(watch);
     showStale("Sign in again", "The password has changed, or your sign-in has ended.");
     return byId("banner").append(html("p", {}, html("a", { href: location.pathname }, "Sign in")));
   }
   setTimeout(poll, POLL_MS);
-  trouble = news.problem ? `${capital(news.problem)}.` : "";
-  if (news.banner && !(news.listening && news.now_s === shown?.now_s)) {
-    shown = news;
-    showBanner(news.banner);
+  trouble = answer.problem ? `${capital(answer.problem)}.` : "";
+  if (answer.banner && !(answer.listening && answer.now_s === shown?.now_s)) {
+    shown = answer;
+    showBanner(answer.banner);
     draw();
     shownAt = performance.now();
   }

@@ -2,8 +2,8 @@
 
 const REACH_M = 10; // around a sensor, when the walls are not known
 const COMPASS_M = 8.5;
-const MOST_DOUBTS = 12; // of everyday sounds; more outlines would hide one another
-const MOST_GRAVE_DOUBTS = 200;
+const MOST_EVERYDAY_AREAS = 12; // more outlines would hide one another
+const MOST_THREAT_AREAS = 200;
 
 const radians = (degrees) => (degrees * Math.PI) / 180;
 const toward = ([x, y], degrees, range) =>
@@ -25,7 +25,7 @@ function footprint(event, height_m, far) {
 }
 
 // The outline of where an event's source may be.
-function doubtOf(event, plan, far) {
+function uncertainArea(event, plan, far) {
   if (event.region_m) return event.region_m;
   if (event.radius_m) return circle(event.marker_m, event.radius_m);
   if (event.placed && event.error_deg && event.elevation_deg != null) return footprint(event, plan.source_height_m, far);
@@ -90,21 +90,21 @@ function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, 
   const sight = (camera) => camera.azimuth_deg != null && [
     line("sight", fan(camera.position_m, camera.azimuth_deg, (camera.field_of_view_deg ?? 0) / 2, far)),
     line("aim", [camera.position_m, toward(camera.position_m, camera.azimuth_deg, far)])];
-  const doubt = (kind) => (event) => fill(line(kind, doubtOf(event, plan, far), "z"), clipTo(event.placed && !event.radius_m && event.room), []);
-  const grave = heard.filter((event) => event.threat).slice(0, MOST_GRAVE_DOUBTS), lesser = heard.filter((event) => !event.threat);
+  const uncertainty = (kind) => (event) => fill(line(kind, uncertainArea(event, plan, far), "z"), clipTo(event.placed && !event.radius_m && event.room), []);
+  const threats = heard.filter((event) => event.threat).slice(0, MOST_THREAT_AREAS), everyday = heard.filter((event) => !event.threat);
   add(zones.map((zone) => line("zone", zone.outline_m, "z")), rooms.map((room) => line("walls", room.outline_m, "z")), within([
     cameras.flatMap(sight),
     // One tint for them all, however many overlap.
-    svg("g", { class: "grave" }, grave.map(doubt("edge")), grave.map(doubt("area"))),
-    (lesser.length <= MOST_DOUBTS && !grave.length ? lesser : []).map(doubt("doubt")),
-    heard.includes(focus) && doubt("doubt chosen")(focus)]));
+    svg("g", { class: "threats" }, threats.map(uncertainty("edge")), threats.map(uncertainty("area"))),
+    (everyday.length <= MOST_EVERYDAY_AREAS && !threats.length ? everyday : []).map(uncertainty("uncertainty")),
+    heard.includes(focus) && uncertainty("uncertainty chosen")(focus)]));
 
   const zoneOutlines = zones.map((zone) => zone.outline_m.map(at)), names = labeller(frame, zoneOutlines, add);
   for (const camera of cameras)
     add(svg("g", { transform: `translate(${at(camera.position_m)}) rotate(${-(camera.azimuth_deg ?? camera.heading_deg)})` }, shape("camera")));
   if (heard.includes(focus) && !focus.region_m) add(line("ray", [focus.sensor_m ?? [0, 0], spot(focus)]));
-  const ailing = (sensor) => Object.hasOwn(troubled, sensor.name);
-  add(sensors.map((sensor) => svg("g", { class: ailing(sensor) ? "troubled" : "" }, shape("sensor", ...at(sensor.position_m)))));
+  const unwell = (sensor) => Object.hasOwn(troubled, sensor.name);
+  add(sensors.map((sensor) => svg("g", { class: unwell(sensor) ? "troubled" : "" }, shape("sensor", ...at(sensor.position_m)))));
   const clusters = clustered(heard, (event) => at(spot(event)));
   add(markers(clusters, (event) => (plan.sensors.length && !event.placed && (event.threat || event === focus) ? "?" : "")));
 
@@ -115,7 +115,7 @@ function floorMap(host, plan, floor, events, { focus, aims = [], troubled = {}, 
   }
   if (heard.includes(focus)) names.event(at(spot(focus)), capital(focus.label));
   for (const sensor of sensors.filter((sensor) => sensor.name))
-    names.device(at(sensor.position_m), sensor.name + (ailing(sensor) ? `: ${troubled[sensor.name].toUpperCase()}` : ""));
+    names.device(at(sensor.position_m), sensor.name + (unwell(sensor) ? `: ${troubled[sensor.name].toUpperCase()}` : ""));
   zones.forEach((zone, index) => names.area(zoneOutlines[index], zone.name, "of-zone"));
   for (const camera of cameras) names.device(at(camera.position_m), camera.name);
   for (const room of rooms.filter((room) => room.name)) names.area(room.outline_m.map(at), room.name, "of-room");
@@ -134,6 +134,6 @@ function mapKey(plan, events) {
   return [[shape("sensor"), "sensor"],
     ...(plan.cameras.some((camera) => camera.position_m) ? [[shape("camera"), "camera"]] : []),
     ...(unplaced ? [[caption(0, 4, "?", "name middle"), "no exact place: anywhere in its area"]] : []),
-    [svg("ellipse", { class: "doubt chosen", rx: 11, ry: 7 }), "where it could be, 9 times in 10"]];
+    [svg("ellipse", { class: "uncertainty chosen", rx: 11, ry: 7 }), "where it could be, 9 times in 10"]];
 }
 

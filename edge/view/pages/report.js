@@ -15,12 +15,12 @@ let playing = null;
 let rows = MOST_ROWS;
 let wanted = events; // by the filter
 let chosen = null; // the event that was last clicked
-let pointedOut = null; // the event named above the map
-let veils = []; // for each chart, a function that dims what is still to come
+let named = null; // the event named above the map
+let futureShades = []; // for each chart, a function that dims what is still to come
 
 const dayOf = (at) => (data.offsets.length && clock.day(0) !== clock.day(whole[1] - 1e-3) ? `${clock.day(at)} ` : "");
 const onPaper = () => document.body.classList.contains("paper");
-const looks = (plan) => (plan.json ??= JSON.stringify({ ...plan, from_s: 0 }));
+const layoutOf = (plan) => (plan.json ??= JSON.stringify({ ...plan, from_s: 0 }));
 const planAt = (at) => plans.findLast((plan) => plan.from_s <= at) ?? plans[0];
 const inSpan = (those = onPaper() ? events : wanted) => those.filter(({ at_s }) => span[0] <= at_s && at_s <= span[1]);
 const timeChart = (host, x, options) => chart(host, { x, xTicks: clock.marks(x, widthOf(host)), ...options });
@@ -34,7 +34,7 @@ function links(event) {
   return event.card ? html("span", { class: "links" }, listen, html("a", { href: `#${event.card}` }, "Details")) : [];
 }
 
-// Returns whether an event was there.
+// Moves the replay to the event at that element. Returns whether there is one.
 function choose(target) {
   const at = target.closest("[data-at]")?.dataset.at, event = at && wanted.find(({ at_s }) => at_s === +at);
   if (event) goTo(event.at_s, event);
@@ -62,15 +62,15 @@ function angleChart(host, key, limit) {
 function drawSpan() {
   const level = levelChart(byId("level"), { levels, threshold, events: inSpan(), full_scale_db_spl }, span, clock, 190);
   const angles = located ? [angleChart(byId("azimuth"), "azimuth_deg", 180), angleChart(byId("elevation"), "elevation_deg", 90)] : [];
-  veils = [[byId("level"), level], ...angles].map(([host, plot]) => {
-    const veil = svg("rect", { class: "veil", y: 0, height: plot.bottom });
+  futureShades = [[byId("level"), level], ...angles].map(([host, plot]) => {
+    const future = svg("rect", { class: "future", y: 0, height: plot.bottom });
     showGaps(plot);
-    plot.add(veil);
+    plot.add(future);
     seekOnClick(host, plot);
-    return () => fill(veil, { x: plot.X(now), width: now < span[1] ? widthOf(host) : 0 }, []);
+    return () => fill(future, { x: plot.X(now), width: now < span[1] ? widthOf(host) : 0 }, []);
   });
   drawList();
-  byId("span").textContent = span.map((at) => dayOf(at) + clock.text(at)).join(" to ");
+  byId("span").textContent = span.map((at) => dayOf(at) + clock.text(at)).join(" to ").replace(/to 00:00:00$/, "to 24:00:00");
   legend(byId("legend"), inSpan(), located ? mapKey(planAt(span[0]), inSpan()) : []);
   Object.assign(slider, { min: span[0], max: span[1] });
   drawHistory();
@@ -79,19 +79,21 @@ function drawSpan() {
 
 // The heading always says how many of the report's events are not in the list.
 function drawList() {
-  const listed = inSpan(wanted), gravest = new Set(listed.toSorted((a, b) => weight(b) - weight(a)).slice(0, rows));
+  const listed = inSpan(wanted), gravest = new Set(listed.toSorted((a, b) => severity(b) - severity(a)).slice(0, rows));
   const filtered = wanted.length < events.length;
-  eventTable(byId("events"), listed.filter((event) => gravest.has(event)), filtered ? "Nothing here passes the filter." : "No sound stood out in this stretch.", links);
+  const thinned = span[1] >= data.thinned_from_s && `with lesser sounds left out from ${dayOf(data.thinned_from_s)}${clock.text(data.thinned_from_s)}`;
+  const empty = thinned ? "This report has no room for the lesser sounds here." : filtered ? "Nothing here passes the filter." : "No sound stood out in this stretch.";
+  eventTable(byId("events"), listed.filter((event) => gravest.has(event)), empty, links);
   for (const row of byId("events").querySelectorAll("[data-at]")) row.tabIndex = 0;
-  const limits = [span[1] - span[0] < whole[1] && "in this stretch", filtered && "that pass the filter", gravest.size < listed.length && `the gravest of ${listed.length}`];
-  byId("listed").textContent = [`${gravest.size} of ${events.length}`, ...limits.filter(Boolean)].join(", ");
+  const limits = [span[1] - span[0] < whole[1] && "in this stretch", filtered && "that pass the filter", gravest.size < listed.length && `the gravest of ${listed.length}`, thinned];
+  byId("listed").textContent = [`${gravest.size} of ${data.event_count}`, ...limits.filter(Boolean)].join(", ");
   byId("more").hidden = gravest.size === listed.length;
 }
 
 // Each event is drawn in the room as it was then, so a change of the settings makes another map.
 function drawMaps(past, focus) {
   const shown = new Map(past.length ? [] : [[planAt(now), []]]), host = byId("map");
-  const alike = new Map(plans.map((plan) => [plan, plans.find((other) => looks(other) === looks(plan))]));
+  const alike = new Map(plans.map((plan) => [plan, plans.find((other) => layoutOf(other) === layoutOf(plan))]));
   for (const event of past) {
     const plan = alike.get(planAt(event.at_s));
     (shown.get(plan) ?? shown.set(plan, []).get(plan)).push(event);
@@ -107,9 +109,9 @@ function drawMoment() {
   const past = inSpan().filter((event) => event.at_s <= now + 1e-3);
   const focus = chosen ?? (now < span[1] ? past.at(-1) : past.find((event) => event.alarm));
   if (located) drawMaps(past, focus);
-  if (pointedOut !== (pointedOut = focus))
+  if (named !== (named = focus))
     byId("chosen").replaceChildren(...(focus ? [html("span", {}, html("b", {}, `${capital(focus.label)} at ${focus.when}`), `, ${focus.where}`, links(focus))] : []));
-  veils.forEach((move) => move());
+  futureShades.forEach((move) => move());
   slider.value = now;
   slider.ariaValueText = byId("now").textContent = dayOf(now) + clock.text(now, 1);
   for (const row of byId("events").querySelectorAll("[data-at]"))
@@ -124,8 +126,8 @@ function drawHistory() {
     seekOnClick(byId("overview"), plot);
   }
   const histories = [["threshold", threshold, full_scale_db_spl ?? 0, 5], ["peak-valley", peakValley, 0, 1]];
-  for (const [id, trace, addDb, round] of histories) {
-    const runs = steps(trace, whole, widthOf(byId(id)), addDb);
+  for (const [id, series, addDb, round] of histories) {
+    const runs = steps(series, whole, widthOf(byId(id)), addDb);
     const plot = timeChart(byId(id), whole, { height: 125, y: extent(runs, round), yTicks: runs.length ? undefined : [] });
     if (span[1] - span[0] < whole[1]) plot.band("window", ...span);
     plotRuns(plot, "history", runs);

@@ -1,16 +1,16 @@
-"""A look over what earlier runs left. On a card it takes seconds, so no alarm waits for it."""
+"""Checks and mends what earlier runs left. That takes seconds, so it has a thread of its own."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from edge.journal.entries import Clock, Note, StoredFile
+from edge.journal.files import sealed
 from edge.journal.reader import file_from_row
-from edge.journal.retention import sealed
 from edge.site.journal import Journal
 
 
-def check_up(settings: Journal, clock: Clock, run: str) -> Iterator[StoredFile | Note]:
+def recover(settings: Journal, clock: Clock, run: str) -> Iterator[StoredFile | Note]:
     """Raises SQLite's error for damage. Seals the audio that a crash or a power cut left open."""
     # Never `immutable`: a writer that let go may return, and a torn read looks like damage.
     uri = f"{settings.path.resolve().as_uri()}?mode=ro"

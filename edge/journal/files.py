@@ -1,16 +1,21 @@
-"""How much audio and how many pictures may be kept, and for how long."""
+"""The files beside the journal: room for them, sealing them, and their expiry."""
 
+import hashlib
 import math
+import re
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge.durable import sha256_of, sync
+from edge.act.output import Picture
+from edge.durable import sha256_of, sync, write_whole
+from edge.errors import EarshotError
 from edge.journal.entries import Clock, Note, StoredFile
 from edge.journal.schema import to_us
 from edge.journal.store import Store
+from edge.records import Event
 from edge.site.journal import Journal
 
 SPARE_BYTES = 64 << 20  # for a pushed model, the listener's state and the journal's log
@@ -82,6 +87,28 @@ def sealed(folder: Path, clip: StoredFile, length_s: float) -> StoredFile:
         sync(path)
     end, end_s = clip.start + timedelta(seconds=length_s), clip.start_s + length_s
     return replace(clip, end=end, end_s=end_s, sha256=sha256_of(folder / clip.file))
+
+
+def keep_picture(settings: Journal, picture: Picture, alarm: Event, taken: datetime) -> StoredFile:
+    assert alarm.time
+    if room_bytes(settings) < len(picture.jpeg):
+        raise EarshotError(NO_ROOM)
+    digest = hashlib.sha256(picture.jpeg).hexdigest()
+    camera = re.sub(r"\W+", "_", picture.camera)[:40]
+    name = f"picture-{taken:{NAME_TIME}}-{alarm.name}-{digest[:8]}-{camera}.jpg"
+    write_whole(settings.audio_folder / name, picture.jpeg)
+    return StoredFile(
+        file=name,
+        kind="picture",
+        start=alarm.time,
+        end=max(taken, alarm.time),
+        expires=taken + timedelta(days=settings.audio_expiry_days),
+        clock=alarm.clock,
+        run=alarm.name.rpartition("-")[0],
+        start_s=alarm.start_s,
+        end_s=alarm.start_s,
+        sha256=digest,
+    )
 
 
 def _files(settings: Journal) -> list[Path]:

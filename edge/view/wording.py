@@ -26,7 +26,7 @@ class Banner(Struct):
     lines: list[str]
 
 
-class Item(Struct, kw_only=True, omit_defaults=True):
+class PageEvent(Struct, kw_only=True, omit_defaults=True):
     """An event as a page shows it."""
 
     at_s: float  # on the page's time axis
@@ -49,7 +49,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     sensor_m: Point | None = None  # from which the bearing was taken
     marker_m: Spot | None = None
     placed: bool = False  # whether the marker is at a measured position
-    radius_m: float | None = None  # of doubt, where bearings were crossed
+    radius_m: float | None = None  # of the uncertain area, where bearings were crossed
     region_m: list[Spot] = []
 
 
@@ -64,7 +64,9 @@ def is_real_alarm(event: Event) -> bool:
     return event.alarm and not event.test
 
 
-def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable[str] = ()) -> Item:
+def describe(
+    event: Event, site: Site, at_s: float, when: str, remarks: Iterable[str] = ()
+) -> PageEvent:
     """`site` is as it was at the time. `remarks` join the notes."""
     notes = [
         "a shot beyond doubt" * event.beyond_doubt,
@@ -77,7 +79,7 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
     heard_first = (event.heard_by or [""])[0]
     sensor = next((each for each in sensors_of(site) if each.name == heard_first), None)
     sensor_m = sensor.position_m if sensor else None
-    return Item(
+    return PageEvent(
         at_s=round(at_s, 3),
         when=when,
         label=event.label,
@@ -104,14 +106,14 @@ def describe(event: Event, site: Site, at_s: float, when: str, remarks: Iterable
 
 def describe_stored(
     event: StoredEvent, site: Site, at_s: float, when: str, marks: Sequence[Mark] = ()
-) -> Item:
+) -> PageEvent:
     """`marks` are told oldest first."""
     remarks = [mark_words(mark, site) for mark in marks]
     remarks += [f"{done.output}: {done.action}" for done in event.outcomes]
     return describe(event, site, at_s, when, [*remarks, f"event {event.name}" * event.alarm])
 
 
-def describe_listed(reader: Reader, events: list[StoredEvent], today: Site) -> list[Item]:
+def describe_listed(reader: Reader, events: list[StoredEvent], today: Site) -> list[PageEvent]:
     """For a list with no time axis: each in the settings of its time, with its last mark."""
     sites = reader.sites_at([event.time for event in events])
     return [
