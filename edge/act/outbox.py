@@ -1,8 +1,6 @@
 """What an alarm receiving centre has yet to acknowledge, kept across a restart."""
 
-import logging
 import threading
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -10,10 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge.act.worker import Worker
-from edge.durable import write_whole
-
-log = logging.getLogger(__name__)
+from edge.act.state_file import StateWriter
 
 MOST_SIGNALS = 500
 
@@ -37,18 +32,16 @@ class Contents(Struct):
 
 
 class Outbox:
-    """Hold `lock` to use it. Its file, if any, is written on a thread that delays no signal."""
+    """Hold `lock` to use it. Until `keep_in`, it is in memory only."""
 
     def __init__(self) -> None:
         self.lock = threading.Condition()
         self.contents = Contents()
         self.dropped = 0
-        self._file: Path | None = None
-        self._writer: Worker[bool] = Worker("outbox", self._write)
+        self._writer: StateWriter | None = None
 
     def keep_in(self, file: Path, saved: Contents) -> None:
-        self._file, self.contents = file, saved
-        self._writer.start()
+        self.contents, self._writer = saved, StateWriter(file, self._encode)
 
     def add(self, signal: Signal) -> int:
         """Returns the sequence number that it is given."""
@@ -71,34 +64,14 @@ class Outbox:
             self._changed()
 
     def close(self) -> None:
-        if self._file:
+        if self._writer:
             self._writer.close()
 
     def _changed(self) -> None:
         self.lock.notify_all()
-        if self._file:
-            self._writer.put(True)
+        if self._writer:
+            self._writer.changed()
 
-    def _write(self, requests: Iterator[bool]) -> None:
-        assert self._file
-        written = None
-        for _ in requests:
-            with self.lock:
-                data = msgspec.json.encode(self.contents)
-            try:
-                if data != written:
-                    self._file.parent.mkdir(exist_ok=True)
-                    write_whole(self._file, data)
-                    written = data
-            except OSError as error:
-                log.warning("a restart would lose what the centre has not yet had: %s", error)
-
-
-def load(file: Path) -> Contents:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Contents)
-    except (FileNotFoundError, NotADirectoryError):
-        return Contents()
-    except (OSError, msgspec.DecodeError) as error:
-        log.warning("%s cannot be read, so its signals are lost (%s)", file, error)
-        return Contents()
+    def _encode(self) -> bytes:
+        with self.lock:
+            return msgspec.json.encode(self.contents)

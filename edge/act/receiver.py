@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from edge.act import outbox
 from edge.act.dc09 import TIME_FORMAT, NotUnderstood, Transmitter, text_field
-from edge.act.outbox import Outbox, Signal
+from edge.act.outbox import Contents, Outbox, Signal
 from edge.act.output import Outcome, Output, Report
 from edge.act.state import State
+from edge.act.state_file import load_state
 from edge.errors import EarshotError
 from edge.records import Event
 from edge.site.outputs import Receiver
@@ -67,7 +67,8 @@ class Centre(Output):
         )
 
     def start(self) -> None:
-        self._saved, self._heard_s = outbox.load(self._file), self._monotonic()
+        self._saved = load_state(self._file, Contents) or Contents()
+        self._heard_s = self._monotonic()
         for path in self._paths:
             threading.Thread(target=self._serve, args=[path], name=self.name, daemon=True).start()
 

@@ -1,22 +1,17 @@
 """Recent alarms, saved so that a restart forgets neither a first shot nor a standing alarm."""
 
-import logging
 import math
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge.act.worker import Worker
-from edge.durable import write_whole
+from edge.act.state_file import StateWriter, load_state
 from edge.listen.clock import WallClock
 from edge.listen.status import StandingAlarm
 from edge.records import Event
-
-log = logging.getLogger(__name__)
 
 STANDS_S = 3600.0  # unless acknowledged; it is also the most that `confirm_within_s` can be
 MOST_ALARMS = 50
@@ -38,11 +33,10 @@ class Alarms:
     """Any thread may call any method. The file is written on a thread of its own."""
 
     def __init__(self, file: Path, clock: WallClock) -> None:
-        self._file, self._clock = file, clock
-        self._alarms = {alarm.event.name: alarm for alarm in self._load()}
+        self._clock = clock
+        self._alarms = {alarm.event.name: alarm for alarm in self._load(file)}
         self._lock = threading.Lock()
-        self._writer: Worker[bool] = Worker("alarms", self._save)
-        self._writer.start()
+        self._writer = StateWriter(file, self._encode)
 
     def add(self, event: Event, age_s: float) -> None:
         with self._lock:
@@ -52,7 +46,7 @@ class Alarms:
             self._alarms[event.name] = replace(known, event=event, stands=known.stands or worse)
             if len(self._alarms) > MOST_ALARMS:
                 del self._alarms[min(self._alarms.values(), key=_importance).event.name]
-        self._writer.put(True)
+        self._writer.changed()
 
     def recall(self, elapsed_s: float, *, counting: bool = False) -> list[Event]:
         """The saved events, timed on a stream that has run this long, and with negative ids."""
@@ -82,7 +76,7 @@ class Alarms:
         with self._lock:
             for name in [name for name, a in self._alarms.items() if a.onset_s <= oldest_s]:
                 del self._alarms[name]
-                self._writer.put(True)
+                self._writer.changed()
 
     def close(self) -> None:
         self._writer.close()
@@ -96,16 +90,10 @@ class Alarms:
         with self._lock:
             self._alarms = {name: replace(a, **fields) for name, a in self._alarms.items()}
         if self._alarms:
-            self._writer.put(True)
+            self._writer.changed()
 
-    def _load(self) -> list[_Alarm]:
-        try:
-            saved = msgspec.json.decode(self._file.read_bytes(), type=_SavedAlarms)
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except (OSError, msgspec.DecodeError) as error:
-            log.warning("%s cannot be read, so its alarms are forgotten (%s)", self._file, error)
-            return []
+    def _load(self, file: Path) -> list[_Alarm]:
+        saved = load_state(file, _SavedAlarms) or _SavedAlarms("", [])
         if saved.boot == self._clock.boot:
             return saved.alarms
         return [self._after_reboot(alarm) for alarm in saved.alarms]
@@ -118,18 +106,8 @@ class Alarms:
         onset_s = self._clock.monotonic() - max(age_s, 0)
         return replace(alarm, onset_s=onset_s, counts=alarm.counts and sure)
 
-    def _save(self, requests: Iterator[bool]) -> None:
-        written = None
-        for _ in requests:
-            if (alarms := self._current()) != written:
-                try:
-                    self._file.parent.mkdir(exist_ok=True)
-                    write_whole(
-                        self._file, msgspec.json.encode(_SavedAlarms(self._clock.boot, alarms))
-                    )
-                    written = alarms
-                except OSError as error:
-                    log.warning("a restart would forget this alarm: %s", error)
+    def _encode(self) -> bytes:
+        return msgspec.json.encode(_SavedAlarms(self._clock.boot, self._current()))
 
 
 def _importance(alarm: _Alarm) -> tuple[bool, float]:

@@ -1,7 +1,6 @@
 """Walk tests, calibrations and trials: each ends by itself, and lasts across a restart."""
 
 import fcntl
-import logging
 import threading
 from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
@@ -10,12 +9,11 @@ from typing import Annotated, Literal
 import msgspec
 
 from edge.act.state import Mode, TestMode
+from edge.act.state_file import load_state
 from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.listen.clock import WallClock
 from edge.listen.status import LONGEST_TEST_S, LONGEST_TRIAL_S, hold_file
-
-log = logging.getLogger(__name__)
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -40,7 +38,7 @@ class Modes:
         self._file, self._clock, self._zone = state_folder / "modes.json", clock, zone
         self._lock = threading.Lock()
         self._holds: dict[TestMode, _Hold] = {}
-        saved, now = self._load(), clock.now()
+        saved, now = load_state(self._file, _SavedModes) or _SavedModes(1, {}), clock.now()
         for name, (since, until) in saved.spans.items():
             # A clock that has gone back hides how long the box was off. Only a trial survives it.
             if since <= now or name == "trial":
@@ -80,15 +78,6 @@ class Modes:
             if now < hold.until and now_s < hold.ends_s
             if not hold.attended or _is_locked(hold_file(self._file.parent, name))
         }
-
-    def _load(self) -> _SavedModes:
-        try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_SavedModes)
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except (OSError, msgspec.DecodeError) as error:
-            log.warning("%s cannot be read, so no test mode is in force (%s)", self._file, error)
-        return _SavedModes(1, {})
 
     def _save(self, holds: dict[TestMode, _Hold]) -> None:
         holds = self._in_force(holds)
