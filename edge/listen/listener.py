@@ -119,9 +119,10 @@ class Listener:
                     self._armed_at_s = -math.inf if arming.modes else self.source.elapsed_s
                 self._modes, self.contacts.held_off = arming.modes, arming.held_off
             self.source.follow(arming.policy)
-            source, (faults, warnings) = self.source.health(), self.outputs.problems()
-            faults += [UNCOMMISSIONED] * (not self.site.commissioned) + self.contacts.faults()
-            faults = source.faults + faults
+            source, (output_faults, warnings) = self.source.health(), self.outputs.problems()
+            output_faults += [UNCOMMISSIONED] * (not self.site.commissioned)
+            output_faults += self.contacts.faults()
+            faults = source.faults + output_faults
             self.contacts.tick(faulty=bool(faults or arming.held_off) or not source.listening)
             state = State(
                 time=before.time,
@@ -129,6 +130,7 @@ class Listener:
                 run=self.outputs.run,
                 model=source.model,
                 faults=faults,
+                output_faults=output_faults,
                 warnings=source.warnings + self.contacts.warnings() + arming.warnings() + warnings,
                 modes=arming.modes,
                 held_off=arming.held_off,

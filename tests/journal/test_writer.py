@@ -12,8 +12,11 @@ from edge.act.output import Outcome
 from edge.act.state import State
 from edge.errors import EarshotError
 from edge.journal import writer as writer_module
+from edge.journal.reader import Reader
 from edge.records import Levels
+from tests.rigs.broker import free_port
 from tests.rigs.journal import NOON, Box, event, wait_for
+from tests.rigs.listener import Bench
 
 
 @pytest.fixture(autouse=True)
@@ -235,3 +238,12 @@ def test_a_fault_of_an_output_is_noted_as_leaving_the_box_hearing(box):
             writer.note("fault", fault)
     faults = [(note.fault, note.may_deafen) for note in box.reader.notes()]
     assert faults == [("muffled", True), ("no camera", False)]
+
+
+def test_a_listener_tells_a_sensors_fault_from_a_brokers(tmp_path):
+    broker = f'[mqtt]\nport = {free_port()}\nusername = "box"\npassword_file = "gone"\n'
+    bench = Bench(tmp_path, f'{broker}[journal]\npath = "events.db"\nmax_mib = 8')
+    bench.sensor.notes = ["automatic gain could not be turned off"]
+    bench.run(1).listener.close()
+    faults = Reader(bench.listener.site).notes(kind="fault")
+    assert {"gone" in note.text: note.may_deafen for note in faults} == {True: False, False: True}
