@@ -16,7 +16,9 @@ from edge.detect.detector import HOP, HOPS_PER_S, Onset
 from edge.locate import Locator
 from edge.recognise.loudness import (
     clips,
+    clips_as_noise,
     decibels,
+    gain_was_ducked,
     hop_powers,
     limited_s,
     loudest_dbfs,
@@ -44,6 +46,8 @@ FAINT_DB = 8.0  # over the background
 QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
 # At 1 m over 200 ms, centre-fire guns give 122 dB or more, and balloons and slams 113 or less.
 GUN_DB_SPL = 117.5
+LOUDEST_SLAM_DB_SPL = 113.0  # a bang whose level was hidden is taken for this, so its sound decides
+LOWEST_CEILING = 0.05  # of a limiter: -26 dBFS
 BUSY_ROOM_DB_SPL = 55.0
 # The quiet at the start of an edited clip says nothing of how loud its sound was.
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
@@ -73,13 +77,17 @@ class Detection(Struct, frozen=True, kw_only=True):
     sensitivity: float = 0.0
     rise_db: float = 0.0  # the power just after the onset, over that just before
     clipped: bool = False
+    all_working: bool = True  # of the sensor's channels
     beyond_doubt: bool = False  # a shot whose level nothing but a gun reaches
     veto: str | None = None  # why it cannot have come through the air
+
+    @property
+    def length(self) -> int:
+        return len(self.sound.pressure) - self.sound.onset
 
 
 class _Window(NamedTuple):
     sound: Sound
-    frames: Samples  # raw, from the onset
     rise_db: float
     steady: bool
     clipped: bool
@@ -150,9 +158,6 @@ class Classifier:
         sensitivity = max(sensitivity, 0.0) if beyond_doubt else sensitivity
         prediction = replace(prediction, threshold=eased(prediction.threshold, sensitivity))
 
-        veto = None
-        if self._field and prediction.label in NOTABLE:
-            veto = self._field.why_not_airborne(window.frames, all_working=window.all_working)
         if onset.opens_stream and window.steady and prediction.label not in VOICES | {"beep"}:
             return None
         return Detection(
@@ -160,25 +165,40 @@ class Classifier:
             decided_at=stop,
             bearing=bearing,
             sound=window.sound,
-            prediction=VETOED if veto else prediction,
+            prediction=prediction,
             model=self.model.name,
             verifier=self._verifier.name if self._verifier else None,
             sensitivity=sensitivity,
             rise_db=window.rise_db,
             clipped=window.clipped,
-            beyond_doubt=beyond_doubt and not veto,
-            veto=veto,
+            all_working=window.all_working,
+            beyond_doubt=beyond_doubt,
         )
+
+    def checked(self, detection: Detection) -> Detection:
+        """Vetoed if it did not come through the air, and beyond doubt only if it surely did."""
+        label, field = detection.prediction.label, self._field
+        if not field or label not in NOTABLE:
+            return detection
+        frames = self._frames(detection.onset.at, detection.onset.at + detection.length)
+        working = detection.all_working
+        if veto := field.why_not_airborne(frames, is_bang=label == "gunshot", all_working=working):
+            return replace(detection, prediction=VETOED, beyond_doubt=False, veto=veto)
+        if detection.beyond_doubt and working and not field.is_surely_airborne(frames):
+            return replace(detection, beyond_doubt=False)
+        return detection
 
     def _measure(self, onset: Onset, stop: int, bearing: Bearing) -> _Window:
         start, frames = onset.at - LEAD, self._frames(onset.at, stop)
         pressure = self._pressure.read(start, stop)[:, 0]
         powers, clipped = hop_powers(pressure), self._clips(frames)
+        level_dbfs = proven_dbfs = loudest_dbfs(powers[LEAD // HOP :])
         if clipped:
             channels = self._frames(start, stop)[:, self._pressure_channels]
             powers = powers * power_lost_to_clipping(channels, len(powers))
+            level_dbfs = loudest_dbfs(powers[LEAD // HOP :])
+            proven_dbfs = level_dbfs if clips_as_noise(channels, len(powers)) else proven_dbfs
         before, powers = powers[: LEAD // HOP], powers[LEAD // HOP :]
-        level_dbfs = loudest_dbfs(powers)
         rise_db = decibels(powers[:RISE_HOPS].mean()) - decibels(before[-RISE_HOPS:].mean())
         # Sensor health learns of a dead channel only after a second or more.
         just_died = first_is_dead(frames[:: self._downmix.step], np.array(self._used_channels))
@@ -188,13 +208,13 @@ class Classifier:
         if source := self._source:
             field = self._field if all_working else None
             direct_share = field.direct_share(frames, bearing) if field else None
-            # ALARM allows for what may have hidden the level. CONFIRMED takes every doubt against.
+            likely_db_spl = source.likely_db_spl(proven_dbfs, bearing, direct_share)
+            # ALARM allows for what may have hidden the level. CONFIRMED allows for none of it.
             hidden_db = self._lost_gain_db(source, onset)
             if rise_db > BANG_RISE_DB and not clipped:
-                held_s = limited_s(frames[:, self._used_channels], len(powers))
-                hidden_db += 60 * held_s / source.reverberation_s  # the room's decay meanwhile
-            likely_db_spl = source.likely_db_spl(level_dbfs + hidden_db, bearing, direct_share)
-            least_dbfs = level_dbfs - max(self._health.gain_step_db, 0.0)
+                hidden_db += self._limited_db(source, onset, stop, likely_db_spl + hidden_db)
+            likely_db_spl += hidden_db
+            least_dbfs = proven_dbfs - max(self._health.gain_step_db, 0.0)
             loud_as_a_gun = source.least_db_spl(least_dbfs, bearing, direct_share) >= GUN_DB_SPL
 
         in_a_room = onset.at > ROOM_HEARD and onset.background_dbfs > QUIETEST_ROOM_DBFS
@@ -203,9 +223,19 @@ class Classifier:
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
         steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
         distorted = clipped or hidden_db > 0
-        return _Window(
-            sound, frames, rise_db, steady, clipped, distorted, all_working, loud_as_a_gun
-        )
+        return _Window(sound, rise_db, steady, clipped, distorted, all_working, loud_as_a_gun)
+
+    def _limited_db(self, source: SourceLevel, onset: Onset, stop: int, db_spl: float) -> float:
+        """What a limiter seems to have taken off a bang that measured `db_spl`."""
+        if self.peak(onset.at, stop) < LOWEST_CEILING:
+            return 0.0
+        frames = self._frames(onset.at, stop)[:, self._used_channels]
+        held_s = limited_s(frames, (stop - onset.at) // HOP)
+        lost_db = 60 * held_s / source.reverberation_s  # the room's decay meanwhile
+        pressure = self._pressure.read(onset.at, stop)[:, 0]
+        if gain_was_ducked(pressure, onset.background_dbfs, source.reverberation_s):
+            return max(lost_db, LOUDEST_SLAM_DB_SPL - db_spl)
+        return lost_db
 
     def _beam(self, bearing: Bearing, pressure: Samples, start: int, stop: int) -> Samples:
         weights = self._locator.beam_weights(bearing)

@@ -136,7 +136,9 @@ class Pipeline:
     def _decide(self, now: int) -> list[Event]:
         updates: list[Event] = []
         for detection, segment in self._scheduler.run_until(now):
-            updates += self._tracker.add(detection, segment)
+            if self._tracker.is_news(detection, segment):  # or it is not worth the next two steps
+                detection = self._classifier.checked(self._scheduler.located(detection, segment))
+                updates += self._tracker.add(detection, segment)
         return updates + self._tracker.close(self._scheduler.decided_until)
 
     def _each_second(self, now: int) -> None:

@@ -77,6 +77,18 @@ def test_one_shot_and_its_echo_in_stone_only_alarm(echo_s):
     assert called(*cues, site=site, hall=STONE) == "alarm"
 
 
+def test_balloons_in_a_small_room_of_unstated_size_do_not_confirm():
+    site, hall = site_with(Room(), position_m=(2.5, 0.4, 2.3)), Hall((5.0, 4.0, 2.7), 0.5)
+    cues = [(start_s, blast, 112, (3, 3, 1.5)) for start_s in (1, 3)]
+    assert called(*cues, site=site, hall=hall) == "alarm"
+
+
+def test_a_doors_pressure_wave_does_not_make_its_slam_a_gun():
+    samples, time_s = scene((1, blast, 106, DOOR)), np.arange(RATE // 2) / RATE
+    samples[RATE + 480 :][: len(time_s), 0] += 3 * np.sin(38 * time_s) * np.exp(-5 * time_s)
+    assert not any(event.beyond_doubt for event in events_of(samples.clip(-1, 1)))
+
+
 def test_an_uncalibrated_box_never_confirms():
     cues = [(start_s, sounds.gunshot, 130, DOOR) for start_s in (4, 6)]
     assert called(*cues, site=site_with(full_scale_db_spl=None)) == "alarm"
@@ -89,9 +101,11 @@ def test_a_loudspeaker_beside_the_sensor_is_not_taken_for_a_far_louder_source(se
     assert 88 < first.source_db_spl < 97  # taken for 5 m away, it would read 103
 
 
-@pytest.mark.parametrize("make", [blast, sounds.gunshot])
-def test_a_shot_through_a_limiter_alarms_but_is_not_beyond_doubt(make):
-    shot = alarms(artefacts.limited(scene((1, make, 128, DOOR)), RATE, -14, 200))[0]
+@pytest.mark.parametrize(
+    ("make", "release_db_per_s"), [(sounds.gunshot, 200), (blast, 200), (blast, 50), (blast, 5)]
+)
+def test_a_shot_through_a_limiter_alarms_but_is_not_beyond_doubt(make, release_db_per_s):
+    shot = alarms(artefacts.limited(scene((1, make, 128, DOOR)), RATE, -14, release_db_per_s))[0]
     assert (shot.label, shot.beyond_doubt) == ("gunshot", False)
 
 

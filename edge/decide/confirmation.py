@@ -6,6 +6,7 @@ from edge.decide.merge import could_be_echo
 from edge.records import THREATS, Event
 
 REMEMBERED = 64
+SAME_LEVEL_DB = 1.0
 
 
 class Confirmation:
@@ -16,21 +17,33 @@ class Confirmation:
     def forget(self) -> None:
         """Any thread may call this."""
         # Kept apart, so that no number of lesser threats can push out a shot beyond doubt.
-        self._earlier = {hard: deque[Event](maxlen=REMEMBERED) for hard in (True, False)}
+        self._beyond_doubt: deque[Event] = deque(maxlen=REMEMBERED)
+        self._lesser: deque[Event] = deque(maxlen=REMEMBERED)
 
     def confirms(self, event: Event, *, timing_doubt_s: float = 0.0) -> bool:
-        """Remember an alarm, and say whether it and an earlier one confirm each other."""
+        """Remember an alarm, and say whether it and earlier ones confirm each other."""
         if event.label not in THREATS:
             return False
-        earlier = self._earlier
-        others = [*earlier[True], *(earlier[False] if event.beyond_doubt else ())]
-        earlier[event.beyond_doubt].append(event)
-        return any(
-            (other.name, other.id) != (event.name, event.id)  # an upgrade is offered again
+        partners = [
+            other
+            for other in [*self._beyond_doubt, *(self._lesser if event.beyond_doubt else ())]
+            if (other.name, other.id) != (event.name, event.id)  # an upgrade is offered again
             and abs(event.start_s - other.start_s) <= self._within_s
-            and _are_two_sounds(event, other, timing_doubt_s)
-            for other in others
-        )
+        ]
+        (self._beyond_doubt if event.beyond_doubt else self._lesser).append(event)
+        if any(_are_two_sounds(event, other, timing_doubt_s) for other in partners):
+            return True
+        return not timing_doubt_s and _is_third_shot(event, partners)
+
+
+def _is_third_shot(event: Event, earlier: list[Event]) -> bool:
+    """Of a short burst. One echo may be nearly as loud as its shot, but a train of them fades."""
+    no_louder = {
+        shot.id
+        for shot in earlier
+        if shot.beyond_doubt and shot.level_dbfs < event.level_dbfs + SAME_LEVEL_DB
+    }
+    return event.beyond_doubt and len(no_louder) >= 2
 
 
 def _are_two_sounds(one: Event, other: Event, timing_doubt_s: float) -> bool:

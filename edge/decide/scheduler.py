@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from edge.classifier import Detection, Loudness
 from edge.detect.detector import Onset, OnsetKind
-from edge.records import ANALYSIS_RATE_HZ, NOTABLE, VOICES, Bearing
+from edge.records import ANALYSIS_RATE_HZ, NOTABLE, VOICES, Bearing, Prediction, eased
 
-HARMLESS_SCORE = 0.05  # with every notable label under this, the next window would not alarm
+HARMLESS_SCORE = 0.05
+HARMLESS_STEPS = 6  # halvings of the odds that a threat needs
 BRIEF = ANALYSIS_RATE_HZ // 2  # a crowd's murmur crosses the threshold for less than this
 TAKE_OVER_RATIO = 2.0  # of its peak to that of the `BRIEF` span before it
 SLOWEST_ATTACK = ANALYSIS_RATE_HZ // 4  # a louder rise this soon is the same sound, swelling
 LONGEST_VOICE = 5 * ANALYSIS_RATE_HZ // 2  # how far back the start of a voice is still in the ring
 
 
-class RecentSound(Protocol):
+class Classifying(Protocol):
     """What the scheduler asks of `Classifier`. Times are samples at the analysis rate."""
 
     def windows(self) -> list[int]: ...
@@ -32,7 +33,7 @@ class RecentSound(Protocol):
 class Segment:
     """An unbroken stretch above the background. It may hold several sounds."""
 
-    sound_start: int  # where its latest sound began; long ago, if that was no voice
+    sound_start: int | None  # where its latest sound began, until that is found to be no voice
     end: int | None = None
 
 
@@ -43,14 +44,14 @@ class Candidate:
     onset: Onset
     segment: Segment
     due: list[int]  # the ends of its remaining decision windows
-    later: list[Onset] = field(default_factory=list)  # the rises since
+    later: list[Onset] = field(default_factory=list)  # the onsets since, other than sustained ones
     bearing: Bearing | None = None
 
 
 class Scheduler:
-    def __init__(self, sound: RecentSound) -> None:
+    def __init__(self, classifier: Classifying) -> None:
         self.segment = Segment(0, end=0)
-        self._sound = sound
+        self._classifier = classifier
         self._candidates: list[Candidate] = []
 
     @property
@@ -72,7 +73,7 @@ class Scheduler:
             ]
             for candidate in self._candidates:
                 candidate.later.append(onset)
-        due = {max(onset.at + window, onset.known_at) for window in self._sound.windows()}
+        due = {max(onset.at + window, onset.known_at) for window in self._classifier.windows()}
         self._candidates.append(Candidate(onset, self.segment, sorted(due)))
 
     def end_segment(self, at: int) -> None:
@@ -97,46 +98,75 @@ class Scheduler:
 
     def _next_window(self, candidate: Candidate) -> Detection | None:
         onset, segment, now = candidate.onset, candidate.segment, candidate.due.pop(0)
-        # A much louder sound ends the window, or it would lend this onset its label.
-        stop = next((rise.at for rise in candidate.later if self._takes_over(rise, now)), now)
-        if stop < now or (segment.end is not None and not onset.opens_stream):
+        # The next leading sound ends the window, or this onset could be taken for that sound.
+        stop = next((later.at for later in candidate.later if self._leads(later, now)), now)
+        if stop < now:
             candidate.due.clear()
-        # A sound that starts or takes over gets a name. What follows it matters only if notable.
-        leads = onset.kind is OnsetKind.FIRST or self._takes_over(onset, stop)
-        if leads and onset.at - segment.sound_start > SLOWEST_ATTACK:
+        leads = self._leads(onset, stop)
+        start = segment.sound_start
+        if leads and (start is None or onset.at - start > SLOWEST_ATTACK):
             segment.sound_start = onset.at
-        needs_name = leads and not (stop < now and stop - onset.at < SLOWEST_ATTACK)
-
-        # The one gate: what is too quiet for a threat is classified once, for its name.
-        loudness = self._sound.loudness(onset, stop)
-        is_murmur = loudness is Loudness.FAINT and (segment.end or inf) - onset.at < BRIEF
-        if loudness is not Loudness.LOUD and (candidate.due or is_murmur or not needs_name):
+        # A leading sound is reported whatever it is. Any other is reported only if it is urgent.
+        always_reported = leads and not (stop < now and stop - onset.at < SLOWEST_ATTACK)
+        if self._is_gated(candidate, stop, always_reported):
             return None
 
-        if candidate.bearing is None:
-            first_arrival_stop = min([stop, *(rise.at for rise in candidate.later)])
-            candidate.bearing = self._sound.locate(onset.at, first_arrival_stop)
-        if not (detection := self._sound.classify(onset, stop, candidate.bearing)):
+        if candidate.bearing is None and onset.kind is OnsetKind.SUSTAINED:
+            candidate.bearing = Bearing()  # it has no first arrival to locate
+        elif candidate.bearing is None:
+            first_arrival_stop = min([stop, *(later.at for later in candidate.later)])
+            candidate.bearing = self._classifier.locate(onset.at, first_arrival_stop)
+        if not (detection := self._classifier.classify(onset, stop, candidate.bearing)):
             return None
         prediction = detection.prediction
         if prediction.sure_threat:
             candidate.due.clear()
-        elif max(prediction.scores.get(label, 0) for label in NOTABLE) < HARMLESS_SCORE:
-            candidate.due = candidate.due[-1:] if needs_name else []
-        if not (prediction.urgent or (needs_name and not candidate.due)):
-            return None
-        return replace(detection, decided_at=now, bearing=self._best_bearing(detection, segment))
+        elif _is_harmless(prediction):
+            candidate.due = candidate.due[-1:] if always_reported else []
+        reported = prediction.urgent or (always_reported and not candidate.due)
+        return replace(detection, decided_at=now) if reported else None
 
-    def _takes_over(self, onset: Onset, stop: int) -> bool:
-        peak = self._sound.peak
-        return peak(onset.at, stop) > TAKE_OVER_RATIO * peak(onset.at - BRIEF, onset.at)
+    def _leads(self, onset: Onset, stop: int) -> bool:
+        """Whether it opens a segment, or is much louder than what it follows."""
+        peak = self._classifier.peak
+        louder = peak(onset.at, stop) > TAKE_OVER_RATIO * peak(onset.at - BRIEF, onset.at)
+        return onset.kind is OnsetKind.FIRST or louder
 
-    def _best_bearing(self, detection: Detection, segment: Segment) -> Bearing:
+    def _is_gated(self, candidate: Candidate, stop: int, always_reported: bool) -> bool:
+        """What is too quiet for a threat is classified at its last window; a murmur, never."""
+        loudness = self._classifier.loudness(candidate.onset, stop)
+        is_brief = (candidate.segment.end or inf) - candidate.onset.at < BRIEF
+        if loudness is Loudness.FAINT and is_brief:
+            return True
+        return loudness is not Loudness.LOUD and (bool(candidate.due) or not always_reported)
+
+    def located(self, detection: Detection, segment: Segment) -> Detection:
         """A sound that swells or goes on is placed best from its very start."""
-        onset, stop, label = detection.onset, detection.decided_at, detection.prediction.label
-        start = segment.sound_start if stop - segment.sound_start < LONGEST_VOICE else onset.at
+        onset, label = detection.onset, detection.prediction.label
+        start, stop = segment.sound_start, onset.at + detection.length
+        if (
+            start is None
+            or start > onset.at
+            or detection.decided_at - start > LONGEST_VOICE
+            or self._outgrew(start, stop)
+        ):
+            start = onset.at
         if label not in VOICES | {"other"}:
-            segment.sound_start = -LONGEST_VOICE  # a voice that follows has a start of its own
-        if label in VOICES or (onset.kind is OnsetKind.SUSTAINED and start < onset.at):
-            return self._sound.locate(min(start, onset.at), stop)
-        return detection.bearing
+            segment.sound_start = None
+        if label in VOICES or onset.kind is OnsetKind.SUSTAINED:
+            return replace(detection, bearing=self._classifier.locate(start, stop))
+        return detection
+
+    def _outgrew(self, start: int, stop: int) -> bool:
+        """Whether it is now so much louder than at its start that it is likely another voice."""
+        peak = self._classifier.peak
+        return peak(start, stop) > TAKE_OVER_RATIO**2 * peak(start, min(start + BRIEF, stop))
+
+
+def _is_harmless(prediction: Prediction) -> bool:
+    """Whether it is so far from every notable label that the next window would not reach one."""
+    thresholds = dict.fromkeys(NOTABLE, HARMLESS_SCORE) | {
+        threat: eased(threshold, HARMLESS_STEPS)
+        for threat, threshold in prediction.threat_thresholds.items()
+    }
+    return all(prediction.scores.get(label, 0) < least for label, least in thresholds.items())

@@ -39,19 +39,20 @@ class Tracker:
         self._tracks: list[Track] = []  # by onset. Ended ones stay while they can be continued
         self._count = 0
 
+    def is_news(self, detection: Detection, segment: Segment) -> bool:
+        """Whether it would open or upgrade an event."""
+        if self._track_of(detection):
+            return detection.prediction.sure_threat
+        earlier = (track.detection for track in self._tracks if track.segment is segment)
+        return not any(continues(each, detection) for each in earlier)
+
     def add(self, detection: Detection, segment: Segment) -> list[Event]:
         """The event that the detection opens or upgrades, if it does either."""
-        track = next((t for t in self._tracks if t.detection.onset == detection.onset), None)
-        if track:
-            if not detection.prediction.sure_threat:
-                return []
+        if not self.is_news(detection, segment):
+            return []
+        if track := self._track_of(detection):
             track.detection, track.event = detection, self._event(detection, track.event)
             return [track.event]
-        if any(
-            track.segment is segment and continues(track.detection, detection)
-            for track in self._tracks
-        ):
-            return []
         self._count += 1
         track = Track(detection, segment, self._event(detection))
         self._tracks = sorted([*self._tracks, track], key=lambda track: track.onset)
@@ -76,6 +77,9 @@ class Tracker:
             oldest = self._tracks[-1].onset - LONGEST_EVENT
             self._tracks = [t for t in self._tracks if t.onset >= oldest or t.event.end_s is None]
         return ended
+
+    def _track_of(self, detection: Detection) -> Track | None:
+        return next((t for t in self._tracks if t.detection.onset == detection.onset), None)
 
     def _event(self, detection: Detection, upgraded: Event | None = None) -> Event:
         prediction, sound, bearing = detection.prediction, detection.sound, detection.bearing

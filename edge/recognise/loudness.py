@@ -13,6 +13,8 @@ LOUDEST_S = LOUDEST_HOPS / HOPS_PER_S
 _LOUDEST_SPAN = np.full(LOUDEST_HOPS, 1 / LOUDEST_HOPS)
 # Noise does not peak within this of one height in so many hops, unless a limiter holds it there.
 CEILING_DB, CEILING_HOPS = 0.5, 4
+NOISE_CLIPS_PER_HOP = 4
+DUCKED_DB = 15.0  # more than a room's background wanders
 NOISE_CREST_DB = 6.5  # a tone's peaks are level too, but stand less than this over its RMS
 
 
@@ -44,6 +46,13 @@ def power_lost_to_clipping(frames: Samples, hops: int) -> np.ndarray:
     return np.exp(np.interp(shares, _CLIPPED_SHARES, _LOG_LOSSES))
 
 
+def clips_as_noise(frames: Samples, hops: int) -> bool:
+    """A thump or a door's pressure wave stays at full scale, and hides no such power."""
+    clipped = np.abs(frames.reshape(hops, -1, frames.shape[1])) >= FLAT_TOP
+    shares, counts = clipped.mean(axis=(1, 2)), (clipped[:, 1:] > clipped[:, :-1]).sum(axis=1)
+    return bool(counts.mean(axis=1) @ shares >= NOISE_CLIPS_PER_HOP * shares.sum())
+
+
 def _gaussian_loss(share: float) -> float:
     limit = NormalDist().inv_cdf(1 - share / 2)  # full scale, in standard deviations
     return 1 / (share * limit**2 + 1 - share - 2 * limit * NormalDist().pdf(limit))
@@ -63,3 +72,19 @@ def limited_s(frames: Samples, hops: int) -> float:
     power = np.square(by_hop[held]).mean(axis=(0, 1)).max()
     is_noise = decibels(peaks.max() ** 2) - decibels(power) > NOISE_CREST_DB
     return min(int(held[-1]), LOUDEST_HOPS) / HOPS_PER_S if is_noise else 0.0
+
+
+def gain_was_ducked(pressure: Samples, background_dbfs: float, reverberation_s: float) -> bool:
+    """Whether a bang's tail shows a slower limiter, or automatic gain, at work.
+
+    While the gain recovers, the tail falls too slowly for the room. While it stays down, the
+    room's own background is missing.
+    """
+    powers = hop_powers(pressure)
+    early_db, late_db = decibels(powers[3:8].mean()), decibels(powers[-5:].mean())
+    room_decay_db = 60 * (len(powers) - 8) / HOPS_PER_S / reverberation_s
+    too_slow = early_db - late_db < room_decay_db / 2 and late_db > background_dbfs + DUCKED_DB
+    return (
+        bool(np.abs(pressure).argmax() < 2 * HOP and too_slow)
+        or late_db < background_dbfs - DUCKED_DB
+    )

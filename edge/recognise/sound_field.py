@@ -7,16 +7,24 @@ import numpy as np
 from edge.capture.layouts import VECTOR_LAYOUTS, Layout
 from edge.detect.detector import HOPS_PER_S
 from edge.geometry import SOUND_SPEED_M_S, unit_vector
-from edge.records import FLAT_TOP, Bearing, Samples
+from edge.records import ANALYSIS_RATE_HZ, FLAT_TOP, Bearing, Samples
+from edge.spectra import stft
 
-# A room answers from all sides. Even 0.5 m from the sensor, a sound leaves more than this share
-# of its energy outside its strongest direction. A knock on the housing or a crackle leaves less.
+# Reverberation comes from all sides. Even 0.5 m from the sensor, a sound has more than this share
+# of its energy outside its strongest direction. A knock on the housing or a crackle has less.
 LEAST_REVERBERATION = 10 ** (-18 / 10)
+# Of `_diffuse_share`. Shots gave -13.5 dB or more in measured rooms; knocks and hum about -30.
+NO_ROOM_SHARE, ROOM_SHARE = 10 ** (-20 / 10), 10 ** (-14 / 10)
 LOUD_HOP = 10 ** (-35 / 10)  # of the loudest. Quieter hops may hold only the room's background
 LEAST_SPARED = 0.05  # a hop with fewer unclipped samples is no evidence against a sound
 UNRELATED = 0.3  # a correlation; the first arrival of a sound in air exceeds it on some pair
 EQUAL_POWERS = 1.5  # in air, the pressure is three times as strong as the mean velocity
+SATURATED_SHARE = 0.1  # of samples at full scale
+PANNED_BALANCE = 0.008  # a panned clip's velocity equals its pressure to this; a knock's does not
+COHERENT_SHARE = 0.55  # of an array's low frequencies, which in air are all in one component
+SILENT_POWER = 1e-12
 HIGHEST_HZ = 7000.0
+FRAME, LEAST_FRAMES = 256, 8
 
 
 class SoundField(ABC):
@@ -24,23 +32,49 @@ class SoundField(ABC):
 
     def __init__(self, layout: Layout, rate_hz: int) -> None:
         self._layout, self._rate_hz, self._hop = layout, rate_hz, rate_hz // HOPS_PER_S
+        self._step = rate_hz // ANALYSIS_RATE_HZ  # what aliases keeps its direction
+        self._lowest_hz = 100.0  # at which the channels tell directions apart
 
     @abstractmethod
     def direct_share(self, frames: Samples, bearing: Bearing) -> float | None:
         """The share of the energy that came straight from the source, if that can be told."""
 
-    def why_not_airborne(self, frames: Samples, *, all_working: bool) -> str | None:
-        """A failed channel can hide the room's answer, but cannot make a sound into garbage."""
+    def why_not_airborne(self, frames: Samples, *, is_bang: bool, all_working: bool) -> str | None:
+        """A failed channel can hide reverberation, but cannot make a sound into garbage."""
         if self._is_garbage(frames[:, self._layout.used]):
             return "its channels are unrelated, so it was an electrical or digital fault"
-        if all_working and self._lacks_reverberation(frames):
-            return "no room answered it, so it was a knock on the sensor or an electrical fault"
+        if not all_working or self._is_panned(frames):
+            return None
+        if self._has_one_direction(frames) or (
+            is_bang and self._diffuse_share(frames) < NO_ROOM_SHARE
+        ):
+            return "it had no reverberation, so it was a knock on the sensor or an electrical fault"
         return None
 
-    def _lacks_reverberation(self, frames: Samples) -> bool:
+    def is_surely_airborne(self, frames: Samples) -> bool:
+        """Of a bang. Doubt vetoes no alarm, but must not confirm one."""
+        return self._diffuse_share(frames) > ROOM_SHARE or self._is_panned(frames)
+
+    def _diffuse_share(self, frames: Samples) -> float:
+        """Of a bang's energy, in the third strongest direction at each frequency.
+
+        Reverberation has energy in every direction. One or two sources in the sensor or its leads
+        have none in a third, however each channel delays or filters them.
+        """
+        signals = frames[:: self._step] @ self._layout.mix
+        bins_hz = np.fft.rfftfreq(FRAME, 1 / ANALYSIS_RATE_HZ)
+        spectra = stft(signals, FRAME, FRAME // 2)[..., bins_hz >= self._lowest_hz]
+        powers = np.sum(np.abs(spectra) ** 2, axis=(1, 2))
+        loud = powers > LOUD_HOP * powers.max()
+        if loud.sum() < LEAST_FRAMES:
+            return 1.0  # nothing can be told
+        by_bin = (spectra[loud] / np.sqrt(powers[loud])[:, None, None]).transpose(2, 1, 0)
+        components = np.linalg.eigvalsh(by_bin @ by_bin.conj().mT).sum(axis=0)
+        return float(components[-3] / components.sum())
+
+    def _has_one_direction(self, frames: Samples) -> bool:
         slopes = np.diff(frames, axis=0, prepend=frames[:1]) @ self._layout.mix
-        # Clipping bends each channel in its own way, which would pass for reverberation.
-        clipped = (np.abs(frames[:, self._layout.used]) >= FLAT_TOP).any(axis=1)
+        clipped = self._clipped(frames)  # each channel is bent in its own way, as if by echoes
         spared = ~(clipped | np.roll(clipped, 1)).reshape(-1, self._hop, 1)
         hops = slopes.reshape(len(spared), self._hop, -1) * spared
         components = np.linalg.eigvalsh((hops.mT @ hops).astype(float))
@@ -54,48 +88,59 @@ class SoundField(ABC):
     @abstractmethod
     def _is_garbage(self, raw: Samples) -> bool: ...
 
-    @abstractmethod
-    def _least_reverberation(self, signals: Samples) -> float: ...
+    def _clipped(self, frames: Samples) -> np.ndarray:
+        return np.any(np.abs(frames[:, self._layout.used]) >= FLAT_TOP, axis=1)
+
+    def _is_panned(self, frames: Samples) -> bool:
+        return False
+
+    def _least_reverberation(self, signals: Samples) -> float:
+        return LEAST_REVERBERATION
 
 
 class VectorField(SoundField):
     def direct_share(self, frames: Samples, bearing: Bearing) -> float | None:
         """Reverberation adds nothing to the net intensity."""
-        signals = self._layout.mix.T @ frames.T
+        signals = self._layout.mix.T @ frames[:: self._step].T
         signals -= signals.mean(axis=1, keepdims=True)
         energy = np.vecdot(signals, signals).sum() / 2
         return float(np.linalg.norm(signals[1:] @ signals[0]) / energy) if energy else None
 
     def _is_garbage(self, raw: Samples) -> bool:
-        """Unrelated from its first moment, and equally strong on every channel."""
+        """Unrelated from its first moment, and either white or equally strong on every channel."""
         sizes = np.abs(raw - raw[0]).max(axis=1)
         start = raw[int(np.argmax(sizes > sizes.max() / 2)) :][: self._hop]
         powers = start.var(axis=0)
-        if not 0 < powers.max() < EQUAL_POWERS * powers.min():
+        if (
+            powers.min() < SILENT_POWER
+            or np.abs(np.corrcoef(start.T) - np.eye(4)).max() > UNRELATED
+        ):
             return False
-        unrelated = np.abs(np.corrcoef(start.T) - np.eye(4)).max() < UNRELATED
-        # So is a shot that saturates in another's reverberation, but that is never white.
-        saturated = np.mean(np.abs(start) >= FLAT_TOP) > 0.1
         white = np.mean(start[1:] * start[:-1]) < UNRELATED / 2 * powers.mean()
-        return bool(unrelated and (white or not saturated))
+        # Saturation evens out the channels of a real shot too, in another's reverberation.
+        saturated = np.mean(np.abs(start) >= FLAT_TOP) > SATURATED_SHARE
+        return bool(white or (powers.max() < EQUAL_POWERS * powers.min() and not saturated))
 
-    def _least_reverberation(self, signals: Samples) -> float:
-        """Zero for a panned test clip, whose velocity equals its pressure as no knock's does."""
-        pressure, *velocities = np.vecdot(signals, signals, axis=0)
-        return 0.0 if abs(sum(velocities) - pressure) < 0.008 * pressure else LEAST_REVERBERATION
+    def _is_panned(self, frames: Samples) -> bool:
+        """One exact plane wave, as in a test clip."""
+        signals = frames[~self._clipped(frames)] @ self._layout.mix
+        pressure, *velocities = np.square(signals).sum(axis=0)
+        balanced = abs(sum(velocities) - pressure) < PANNED_BALANCE * pressure
+        return bool(balanced and np.linalg.norm(signals[:, 0] @ signals[:, 1:]) > 0.9 * pressure)
 
 
 class ArrayField(SoundField):
-    """In air, microphones agree in long waves and differ in short ones."""
+    """In air, microphones agree at low frequencies and differ at high ones."""
 
     def __init__(self, layout: Layout, rate_hz: int) -> None:
         super().__init__(layout, rate_hz)
         self._places_m = layout.microphones_m @ layout.to_room.T
         width_m = np.linalg.norm(self._places_m[:, None] - self._places_m, axis=2).max()
         self._half_wave_hz = SOUND_SPEED_M_S / (2 * width_m)
+        self._lowest_hz = self._half_wave_hz
 
     def direct_share(self, frames: Samples, bearing: Bearing) -> float | None:
-        """In short waves, only the direct sound adds up in phase along the bearing."""
+        """At high frequencies, only the direct sound adds up in phase along the bearing."""
         spectra, bins_hz = self._spectra(frames @ self._layout.mix)
         short = (self._half_wave_hz < bins_hz) & (bins_hz < HIGHEST_HZ)
         if bearing.azimuth_deg is None or bearing.elevation_deg is None or not spectra[short].any():
@@ -107,15 +152,15 @@ class ArrayField(SoundField):
         return max(float(gain - 1) / (len(leads_s) - 1), 0.0)
 
     def _is_garbage(self, raw: Samples) -> bool:
-        """It holds long waves, and the microphones disagree even in those."""
+        """It has low frequencies, and the microphones disagree even in those."""
         spectra, bins_hz = self._spectra(raw)
         long = spectra[(bins_hz > 0) & (bins_hz < self._half_wave_hz / 5)]
         components = np.linalg.eigvalsh(long.T @ long.conj())
         holds_them = components.sum() / long.size > np.mean(np.abs(spectra[1:]) ** 2) / 2
-        return bool(holds_them and components[-1] < 0.55 * components.sum())
+        return bool(holds_them and components[-1] < COHERENT_SHARE * components.sum())
 
     def _least_reverberation(self, signals: Samples) -> float:
-        """The longer its waves, the less even reverberation differs between the microphones."""
+        """The lower its frequencies, the less even reverberation differs between them."""
         steps = np.linalg.norm(np.diff(signals, axis=0)) / (np.linalg.norm(signals) + 1e-12)
         mean_hz = steps * self._rate_hz / (2 * np.pi)
         return LEAST_REVERBERATION * min(float(mean_hz / self._half_wave_hz) ** 2, 1.0)

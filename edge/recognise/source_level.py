@@ -4,13 +4,15 @@ import math
 
 from edge.records import Bearing
 from edge.site import Site
+from edge.site.room import Room
 
 # What is assumed where the site file or the bearing does not say.
 TYPICAL_RANGE_M = 5.0
-TYPICAL_M3, TYPICAL_M2 = 630.0, 549.0  # 15 × 12 × 3.5 m
+TYPICAL_ROOM = Room(size_m=(15.0, 12.0, 3.5))
+SMALL_ROOM = Room(size_m=(5.0, 4.0, 2.7), reverberation_s=0.6)  # where a balloon is loudest
 TYPICAL_ABSORPTION = 0.24  # of a furnished room's surfaces
 NEAREST_M = 0.5
-CHANCE_RATIO = 0.7  # of direct to reverberant sound, which a steady tone shows from any range
+CHANCE_RATIO = 0.7  # a steady tone's echoes can pass for this much direct sound, at any range
 
 
 class SourceLevel:
@@ -24,35 +26,45 @@ class SourceLevel:
         room = site.room
         self.full_scale_db_spl = full_scale_db_spl
         self._sensor_m, self._source_height_m = site.sensor.position_m, room.source_height_m
-        sabine_m2_s = 0.161 * (room.volume_m3 or TYPICAL_M3)
-        absorbing_m2 = TYPICAL_ABSORPTION * (room.surface_m2 or TYPICAL_M2)
-        self.reverberation_s = room.reverberation_s or sabine_m2_s / absorbing_m2
-        built_up = 0.55 * self.reverberation_s**-0.35  # in 200 ms; fitted in halls of 0.4 to 4 s
-        self._reverberant_power = built_up * 16 * math.pi * self.reverberation_s / sabine_m2_s
+        self.reverberation_s, self._likely_power = _reverberation(room, TYPICAL_ROOM)
+        _, self._most_power = _reverberation(room, SMALL_ROOM)
 
     def likely_db_spl(
         self, level_dbfs: float, bearing: Bearing, direct_share: float | None = None
     ) -> float:
         direct_ratio = max(_ratio(direct_share) - CHANCE_RATIO, 0.0)
-        return self._db_spl(level_dbfs, self._range_m(bearing) or TYPICAL_RANGE_M, direct_ratio)
+        range_m = self._range_m(bearing) or TYPICAL_RANGE_M
+        return self._db_spl(level_dbfs, range_m, direct_ratio, self._likely_power)
 
     def least_db_spl(
         self, level_dbfs: float, bearing: Bearing, direct_share: float | None
     ) -> float:
-        """With the doubt about its range taken against it."""
-        unknown_m = 1.0 if direct_share is None else TYPICAL_RANGE_M
-        return self._db_spl(level_dbfs, self._range_m(bearing) or unknown_m, _ratio(direct_share))
+        """With the doubts about its range and the room's size taken against it."""
+        range_m = self._range_m(bearing) or (1.0 if direct_share is None else TYPICAL_RANGE_M)
+        return self._db_spl(level_dbfs, range_m, _ratio(direct_share), self._most_power)
 
     def _range_m(self, bearing: Bearing) -> float | None:
         if not (bearing.position_m and self._sensor_m):
             return None
         return max(math.dist((*bearing.position_m, self._source_height_m), self._sensor_m), 1.0)
 
-    def _db_spl(self, level_dbfs: float, range_m: float, direct_ratio: float) -> float:
+    def _db_spl(
+        self, level_dbfs: float, range_m: float, direct_ratio: float, reverberant_power: float
+    ) -> float:
         """Powers are against the direct sound's at 1 m."""
-        direct_power = max(range_m**-2, min(direct_ratio * self._reverberant_power, NEAREST_M**-2))
-        gain_db = 10 * math.log10(direct_power + self._reverberant_power)
+        direct_power = max(range_m**-2, min(direct_ratio * reverberant_power, NEAREST_M**-2))
+        gain_db = 10 * math.log10(direct_power + reverberant_power)
         return level_dbfs + self.full_scale_db_spl - gain_db
+
+
+def _reverberation(room: Room, unknown: Room) -> tuple[float, float]:
+    """Its time, and its power in the loudest 200 ms. `unknown` stands in where it has no size."""
+    sized = room if room.volume_m3 else unknown
+    sabine_m2_s, surface_m2 = 0.161 * (sized.volume_m3 or 0), sized.surface_m2 or 0
+    time_s = room.reverberation_s or sized.reverberation_s
+    time_s = time_s or sabine_m2_s / (TYPICAL_ABSORPTION * surface_m2)
+    built_up = 0.55 * time_s**-0.35  # fitted in simulated halls of 0.4 to 4 s
+    return time_s, built_up * 16 * math.pi * time_s / sabine_m2_s
 
 
 def _ratio(direct_share: float | None) -> float:

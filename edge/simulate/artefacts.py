@@ -22,10 +22,11 @@ def crackle(rng: Generator, rate_hz: int, channels: int) -> Samples:
 
 
 def knock(rng: Generator, rate_hz: int, channels: int) -> Samples:
-    """A blow on the housing shakes every capsule alike, each by an amount of its own."""
+    """A blow on the housing shakes every capsule alike, each by an amount and lag of its own."""
     blow = soxr.resample(sounds.stamp(rng), ANALYSIS_RATE_HZ, rate_hz)
     coupling = rng.uniform(0.3, 1, channels) * rng.choice([-1, 1], channels)
-    return np.outer(blow * rng.uniform(1, 8), coupling).astype(np.float32)
+    lagged = [np.roll(blow, lag) for lag in rng.integers(0, rate_hz // 8000, channels)]
+    return (np.transpose(lagged) * coupling * rng.uniform(1, 8)).astype(np.float32)
 
 
 def garbage(rng: Generator, rate_hz: int, channels: int) -> Samples:

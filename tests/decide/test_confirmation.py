@@ -55,6 +55,10 @@ def test_sustained_fire_confirms():
     assert confirmed(*[("hard shot", 0.1 * n, 0) for n in range(6)])
 
 
+def test_three_shots_of_one_level_confirm_however_close():
+    assert confirmed(*[("hard shot", 0.1 * n, 0) for n in range(3)])
+
+
 def test_doubt_about_the_clocks_is_taken_off_the_gap():
     assert not confirmed(SHOT, ("hard shot", 0.7, 0), timing_doubt_s=0.4)
 

@@ -41,7 +41,7 @@ def run(sounds, loudness=Loudness.LOUD, end_s=None):
     if end_s:
         decided += scheduler.run_until(round(end_s * RATE))
         scheduler.end_segment(round(end_s * RATE))
-    return [found for found, _ in [*decided, *scheduler.run_until(60 * RATE)]]
+    return [scheduler.located(*found) for found in [*decided, *scheduler.run_until(60 * RATE)]]
 
 
 def decisions(*arguments, **options):
@@ -77,7 +77,7 @@ def test_a_voice_is_located_from_its_soft_start():
 
 @pytest.mark.parametrize(
     ("loudness", "end_s", "decided"),
-    [(Loudness.QUIET, 1.3, [1.5]), (Loudness.FAINT, 1.3, []), (Loudness.FAINT, 3, [2.0])],
+    [(Loudness.QUIET, 1.3, [2.0]), (Loudness.FAINT, 1.3, []), (Loudness.FAINT, 3, [2.0])],
 )
 def test_a_quiet_sound_is_named_late_and_a_murmur_never(loudness, end_s, decided):
     assert [
