@@ -47,7 +47,7 @@ QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
 # At 1 m over 200 ms, centre-fire guns give 122 dB or more, and balloons and slams 113 or less.
 GUN_DB_SPL = 117.5
 LOUDEST_SLAM_DB_SPL = 113.0  # a bang whose level was hidden is taken for this, so its sound decides
-LOWEST_CEILING = 0.05  # of a limiter: -26 dBFS
+LOWEST_CEILING = 0.1  # of a limiter: -20 dBFS
 BUSY_ROOM_DB_SPL = 55.0
 # The quiet at the start of an edited clip says nothing of how loud its sound was.
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
