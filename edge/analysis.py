@@ -35,7 +35,7 @@ class Step(NamedTuple):
         return [event for event in self.updates if event.end_s is not None]
 
 
-class FaultSpell(Struct):
+class FaultPeriod(Struct):
     """An unbroken time in which the sensor would have signalled FAULT."""
 
     start_s: float
@@ -43,16 +43,16 @@ class FaultSpell(Struct):
     reason: str  # each that was given during it
 
 
-def note_faults(spells: list[FaultSpell], step: Step) -> None:
-    """Bring `spells` up to date. Call it with every step."""
+def note_faults(periods: list[FaultPeriod], step: Step) -> None:
+    """Bring `periods` up to date. Call it with every step."""
     faults, now_s = step.pipeline.health.faults, round(step.pipeline.elapsed_s, 3)
-    spell = spells[-1] if spells and spells[-1].end_s is None else None
-    if spell and faults:
-        spell.reason += "".join(f"; {fault}" for fault in faults if fault not in spell.reason)
-    elif spell:
-        spell.end_s = now_s
+    period = periods[-1] if periods and periods[-1].end_s is None else None
+    if period and faults:
+        period.reason += "".join(f"; {fault}" for fault in faults if fault not in period.reason)
+    elif period:
+        period.end_s = now_s
     elif faults:
-        spells.append(FaultSpell(now_s, None, "; ".join(faults)))
+        periods.append(FaultPeriod(now_s, None, "; ".join(faults)))
 
 
 def hear(

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from edge.analysis import FaultSpell, merge_tracks, note_faults
+from edge.analysis import FaultPeriod, merge_tracks, note_faults
 from edge.capture.files import FIRST, Recording
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model, verifier_of
 from edge.errors import EarshotError
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--faults",
         type=Path,
         metavar="FILE",
-        help="write the spells in which the sensor would have signalled FAULT, as JSON lines",
+        help="write the periods in which the sensor would have signalled FAULT, as JSON lines",
     )
     styles = parser.add_mutually_exclusive_group()
     for style, summary in STYLES.items():
@@ -57,12 +57,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     def events(recording: Recording, extras: Extras) -> Iterator[Event]:
         nonlocal failed
-        spells: list[FaultSpell] = []
+        periods: list[FaultPeriod] = []
         for step in hear_with_progress(recording, site, model, verifier):
-            note_faults(spells, step)
+            note_faults(periods, step)
             yield from step.ended
         failed |= bool(recording.damage)
-        lines = [extras | msgspec.structs.asdict(spell) for spell in spells]
+        lines = [extras | msgspec.structs.asdict(period) for period in periods]
         faults.write(msgspec.json.Encoder().encode_lines(lines))
 
     def rows(path: Path) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from edge.analysis import FaultSpell, Step, note_faults, site_for
+from edge.analysis import FaultPeriod, Step, note_faults, site_for
 from edge.capture.files import Recording
 from edge.durable import sha256_of
 from edge.formats import clock
@@ -80,14 +80,14 @@ def from_recording(
 def _read_audio(recording: Recording, steps: Iterable[Step], data: ReportData) -> int:
     """Fill in the levels, events, clips, silences and faults. Returns how many frames clip."""
     site, cutter, clipped_frames = data.site_at(0), None, 0
-    spells: list[FaultSpell] = []
+    periods: list[FaultPeriod] = []
     for step in steps:
         block = step.block
         # Not before the first step: the pipeline gives the better message for a wrong layout.
         cutter = cutter or ClipCutter(site, rate_hz=recording.rate_hz, channels=recording.channels)
         cutter.locator.exclude(step.pipeline.health.failed_channels)
         cutter.hear(block, step.pipeline.elapsed_s)
-        note_faults(spells, step)
+        note_faults(periods, step)
         if len(block) and abs(block - block[0]).max() < SILENCE:
             _add_silence(data.gaps, step.pipeline.elapsed_s, len(block) / recording.rate_hz)
         if len(block) and clips(block):
@@ -105,7 +105,7 @@ def _read_audio(recording: Recording, steps: Iterable[Step], data: ReportData) -
                 cutter.want(event)
         data.add_clips(cutter.cut())
     data.add_clips(cutter.cut(last=True) if cutter else ())
-    data.faults = [(spell.start_s, spell.end_s or recording.read_s) for spell in spells]
+    data.faults = [(period.start_s, period.end_s or recording.read_s) for period in periods]
     if data.gaps != [(0, step.pipeline.elapsed_s)]:
         data.gaps = [gap for gap in data.gaps if gap[1] - gap[0] >= SHORTEST_SILENCE_S]
     return clipped_frames

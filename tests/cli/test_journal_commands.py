@@ -21,7 +21,7 @@ from edge.journal.incident import incident_around
 from edge.journal.store import Store
 from edge.recognise.bundle import read_bundle, shipped
 from edge.site import parse_site
-from tests.rigs.journal import NOON, Box, event, wait_for
+from tests.rigs.journal import NOON, JournalRig, event, wait_for
 
 ODD_ZONE = """=1+1 <b>O'Neil's "corner"</b>"""
 SECRETS = """
@@ -36,7 +36,7 @@ password_file = "camera.secret"
 def box(tmp_path, capsys, monkeypatch):
     """A hold-up at 13:00:40 London time, and a stamp on the next day."""
     monkeypatch.chdir(tmp_path)
-    box = Box(
+    box = JournalRig(
         tmp_path, "keep_incident_audio = true\nmax_mib = 8\naudio_expiry_days = 3660" + SECRETS
     )
     with box.start() as writer:
@@ -94,7 +94,7 @@ def test_mistakes_get_one_line(box, words, cause):
 
 
 def test_the_latest_are_found_though_an_alarm_overtook_them_on_the_way_in(tmp_path):
-    box = Box(tmp_path)
+    box = JournalRig(tmp_path)
     with closing(Store(box.path)) as store:
         store.write([event(9, 90), *(event(number, number, "stamp") for number in range(1, 9))])
     assert box.names(last=2) == ["aa-8", "aa-9"]
@@ -195,7 +195,9 @@ def test_an_export_in_mid_incident_waits_for_the_rest_of_the_audio(box, monkeypa
 
 
 def test_every_alarm_of_a_chain_gives_the_same_incident(tmp_path):
-    box = Box(tmp_path).write(event(1, 0), event(2, 95, end_s=105), event(3, 194), event(4, 286))
+    box = JournalRig(tmp_path).write(
+        event(1, 0), event(2, 95, end_s=105), event(3, 194), event(4, 286)
+    )
     for name in ("aa-2", "aa-3"):
         assert set(incident_around(box.reader, box.reader.event(name)).marks) == {"aa-2", "aa-3"}
 
@@ -263,6 +265,6 @@ def test_record_has_the_running_listener_keep_that_long(tmp_path, capsys):
     with Running(tmp_path, '[journal]\npath = "events.db"\nmax_mib = 8') as running:
         assert main(["record", "2s", "--config", str(running.site_file)]) == 0
         wait_for(lambda: not running.client.status().recording_s)
-    [clip] = Box(tmp_path).reader.clips()
+    [clip] = JournalRig(tmp_path).reader.clips()
     assert (clip.kind, clip.end_s - clip.start_s) == ("day", pytest.approx(2))
     assert "Recording until" in capsys.readouterr().out

@@ -1,7 +1,7 @@
 import pytest
 
 from edge.cli import main
-from tests.rigs.journal import Box, event
+from tests.rigs.journal import JournalRig, event
 
 CRECHE = """
 [sensor]
@@ -16,7 +16,7 @@ no_alarm_on = ["scream"]
 
 @pytest.fixture
 def what_if(tmp_path, capsys):
-    box, placed = Box(tmp_path, ""), {"position_m": (16, 4), "position_error_m": 1.0}
+    box, placed = JournalRig(tmp_path, ""), {"position_m": (16, 4), "position_error_m": 1.0}
     with box.start() as writer:
         writer.publish(event(1, 10, "scream", threshold=0.85, **placed))
         writer.publish(event(2, 20, "scream", threshold=0.6))

@@ -16,7 +16,7 @@ from edge.errors import EarshotError
 from edge.journal import edits
 from edge.journal.adaptation import harmless_audio
 from edge.journal.pre_roll import PreRollBuffer
-from tests.rigs.journal import NOON, Box, event, ramp, wait_for
+from tests.rigs.journal import NOON, JournalRig, event, ramp, wait_for
 
 
 def spans(box):
@@ -136,7 +136,7 @@ def test_a_clip_that_a_crash_cut_off_is_sealed_at_the_next_start(opted_in, tmp_p
         path = opted_in.reader.path_of(*opted_in.reader.clips())
         wait_for(lambda: path.stat().st_size > 120_000 and soundfile.info(path).frames == 10_000)
         shutil.copytree(opted_in.path.parent, copy, dirs_exist_ok=True)
-    after = Box(copy)
+    after = JournalRig(copy)
     with after.start("bb"):
         wait_for(lambda: "cut off after 10.0 s" in after.notes())
     [clip] = after.reader.clips()
@@ -158,7 +158,7 @@ def test_a_day_that_a_crash_cut_off_is_kept(box, tmp_path_factory):
         box.hear(30)
         wait_for(lambda: box.reader.last_time() and box.reader.clips())
         shutil.copytree(box.path.parent, copy, dirs_exist_ok=True)
-    with (after := Box(copy)).start("bb"):
+    with (after := JournalRig(copy)).start("bb"):
         wait_for(lambda: "kept as it is" in after.notes())
     assert (spans(after), harmless_audio(after.site).ordinary) == ([(0, 0)], [])
 
@@ -241,7 +241,7 @@ def test_a_hold_outlives_a_journal_that_is_lost_in_mid_incident(opted_in):
 
 
 def test_audio_stops_at_its_cap_and_the_alarm_is_still_saved(tmp_path):
-    box = Box(tmp_path, "keep_incident_audio = true\naudio_max_mib = 1\nmax_mib = 8")
+    box = JournalRig(tmp_path, "keep_incident_audio = true\naudio_max_mib = 1\nmax_mib = 8")
     with box.start() as writer:
         box.hear(110, event(1, 40))
     [clip] = box.reader.clips()

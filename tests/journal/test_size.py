@@ -14,7 +14,7 @@ from edge.journal.entries import Action, Minute
 from edge.journal.store import Store
 from edge.records import LABELS
 from edge.view.server import serving
-from tests.rigs.journal import NOON, Box, event
+from tests.rigs.journal import NOON, JournalRig, event
 
 COMMANDS = [
     "events --day 2027-07-04",
@@ -48,7 +48,7 @@ def rows(count):
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [10_000, 10**6])
 def test_time_of_each_command_and_of_the_review_list(tmp_path, count):
-    box = Box(tmp_path, REVIEWER)
+    box = JournalRig(tmp_path, REVIEWER)
     with closing(Store(box.path)) as store:
         store.write(rows(count))
     for command in COMMANDS:

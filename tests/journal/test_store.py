@@ -15,7 +15,7 @@ from edge.journal.entries import Minute, Note
 from edge.journal.schema import MIGRATIONS, migrate
 from edge.journal.store import Store
 from edge.records import Event
-from tests.rigs.journal import NOON, Box, event, wait_for
+from tests.rigs.journal import NOON, JournalRig, event, wait_for
 
 NEXT = "ALTER TABLE events ADD COLUMN floor INTEGER DEFAULT 3"
 
@@ -63,7 +63,7 @@ def test_a_journal_moved_while_open_keeps_its_rows_and_leaves_none_for_the_next(
 
 
 def test_a_copy_made_without_the_log_holds_the_last_alarm(box, tmp_path_factory):
-    copy = Box(tmp_path_factory.mktemp("copy"))
+    copy = JournalRig(tmp_path_factory.mktemp("copy"))
     with closing(Store(box.path)) as store:
         for number, label in enumerate(["gunshot", "stamp", "gunshot", "stamp"], 1):
             store.write([event(number, number, label)])

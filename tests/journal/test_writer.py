@@ -15,7 +15,7 @@ from edge.journal import writer as writer_module
 from edge.journal.reader import Reader
 from edge.records import Levels
 from tests.rigs.broker import free_port
-from tests.rigs.journal import NOON, Box, event, wait_for
+from tests.rigs.journal import NOON, JournalRig, event, wait_for
 from tests.rigs.listener import Bench
 
 
@@ -191,7 +191,7 @@ def test_a_file_that_is_not_ours_to_touch_is_refused_and_left_alone(box, pragma,
 
 
 def test_the_cap_takes_the_oldest_routine_rows_and_leaves_alarms_and_pushes(tmp_path):
-    box = Box(tmp_path, "max_mib = 1")
+    box = JournalRig(tmp_path, "max_mib = 1")
     with box.start() as writer:
         writer.note("model", "installed model earshot 2, signed by head office")
         for number in range(1, 6000):
@@ -207,7 +207,9 @@ def test_the_cap_takes_the_oldest_routine_rows_and_leaves_alarms_and_pushes(tmp_
 def test_settings_are_noted_when_they_change_and_without_logins(tmp_path):
     camera = '[[camera]]\nhost = "127.0.0.1"\nusername = "the-login"\nheading_deg = %d'
     for day, heading_deg in enumerate([10, 10, 20]):
-        with (box := Box(tmp_path, camera % heading_deg)).start(f"r{day}", NOON + timedelta(day)):
+        with (box := JournalRig(tmp_path, camera % heading_deg)).start(
+            f"r{day}", NOON + timedelta(day)
+        ):
             pass
     noted = box.reader.sites(NOON + timedelta(1.5), NOON + timedelta(9))
     found = [((time - NOON).days, site.cameras[0].heading_deg) for time, site in noted]
@@ -224,7 +226,7 @@ def test_a_new_file_is_told_the_settings_and_the_faults_that_stand(box):
 
 
 def test_a_hub_writes_minutes_that_say_that_it_ran(tmp_path):
-    hub = Box(tmp_path, '[mqtt]\n[[box]]\nname = "north"\nposition_m = [1, 1, 2]')
+    hub = JournalRig(tmp_path, '[mqtt]\n[[box]]\nname = "north"\nposition_m = [1, 1, 2]')
     with hub.start() as writer:
         for hub.clock.elapsed_s in range(0, 130, 10):
             writer.update(State())

@@ -10,7 +10,7 @@ import pytest
 from edge.cli import main
 from edge.journal.reader import Reader
 from edge.site import load_site
-from tests.rigs.journal import Box
+from tests.rigs.journal import JournalRig
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_it_is_reported_with_its_audio_and_says_that_it_has_no_settings(folder):
 
 
 def test_a_listener_writes_on_in_it_and_its_held_audio_stays(folder):
-    with Box(folder).start("bb", datetime(2027, 1, 1, tzinfo=timezone.utc)):
+    with JournalRig(folder).start("bb", datetime(2027, 1, 1, tzinfo=timezone.utc)):
         pass
     reader = Reader(load_site(folder / "site.toml"))
     assert (len(list(reader.events())), [clip.held for clip in reader.clips()]) == (2, [True])

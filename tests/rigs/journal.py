@@ -67,7 +67,7 @@ class SimulatedClock:
         return self.elapsed_s
 
 
-class Box:
+class JournalRig:
     """`settings` go in the [journal] section. Leaving `with` closes the writer."""
 
     def __init__(self, folder, settings=""):
