@@ -109,8 +109,8 @@ def own_names(site: Site) -> list[str]:
 
 
 def normalised(text: str) -> str:
-    """Keyboards and editors differ in how they write an accent."""
-    return unicodedata.normalize("NFC", text.strip())
+    """Keyboards and editors differ in how they write an accent or a space."""
+    return unicodedata.normalize("NFKC", text.strip())
 
 
 def _password(path: Path) -> str:

@@ -75,7 +75,8 @@ def test_an_open_address_needs_a_real_password_before_anything_is_bound(tmp_path
 
 
 def test_an_accent_matches_however_it_was_written_and_a_second_line_is_refused(tmp_path):
-    (secret := tmp_path / "secret").write_text(unicodedata.normalize("NFD", PASSWORD), "utf-8")
+    pasted = unicodedata.normalize("NFD", PASSWORD).replace(" ", "\N{NO-BREAK SPACE}")
+    (secret := tmp_path / "secret").write_text(pasted, "utf-8")
     with served(password_file=secret) as url:
         assert answer(url, auth=("guard", PASSWORD.encode())) == 200
     secret.write_text(f"# for the guards\n{PASSWORD}", "utf-8")
