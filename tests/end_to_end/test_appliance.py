@@ -11,13 +11,16 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+import requests
 
 from edge.install.programs import call
 from edge.install.provision import REPORT
+from edge.recognise import verifier
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
@@ -40,6 +43,33 @@ host = "127.0.0.1"  # the board itself, where nothing answers
 position_m = [4.0, 0.5, 3.0]
 [mqtt]
 host = "127.0.0.1"
+[[receiver]]
+host = "127.0.0.1"
+port = 9
+account = "1234"
+[[webhook]]
+url = "http://127.0.0.1:9/"
+[notify]
+urls_file = "notify.secret"
+[[view.reviewer]]
+name = "Ann"
+password_file = "ann.secret"
+"""
+SECRETS = {"notify.secret": "json://127.0.0.1:9/", "ann.secret": "a long password"}
+HUB_FILE = SITE_FILE.parent / "hub/site.toml"
+HUB = """\
+name = "Hub"
+[room]
+size_m = [20.0, 15.0, 3.5]
+[[box]]
+name = "Emulated"
+position_m = [10.0, 1.0, 2.9]
+[mqtt]
+host = "127.0.0.1"
+[journal]
+path = "events.db"
+[view]
+port = 8751
 """
 INSTALL = "unshare --net sh '/var/tmp/a kit/install.sh' 2>&1"
 GROUP = "/sys/fs/cgroup/earshot.service"
@@ -84,12 +114,32 @@ def board(booted):
     return booted
 
 
-def start_room(board):
-    hall = SimulatedSensor(parse_site(SITE, Path()).sensor, Hall())
+def start_room(board, site=SITE):
+    hall = SimulatedSensor(sensor := parse_site(site, Path()).sensor, Hall())
     shot = (1.0, 10 * sounds.gunshot(np.random.default_rng(1)), (8.0, 4.5, 1.5))
     for name, heard in {"room": [], "shot": [shot]}.items():
-        board.run(f"cat > /tmp/{name}.raw", stdin=encode(hall.record(4, heard)))
-    board.play("room.raw")
+        board.run(f"cat > /tmp/{name}-{sensor.rate_hz}.raw", stdin=encode(hall.record(4, heard)))
+    board.play("room", sensor.rate_hz)
+
+
+def browser(board, until_it_serves):
+    """It trusts only the certificate that the view has made, if it has made one."""
+    session = requests.Session()
+    session.trust_env, session.verify = False, str(board.folder / "view.pem")
+
+    def serves():
+        certificate = board.run("cat /var/lib/earshot-view/view.pem", check=False)
+        Path(session.verify).write_text(certificate)
+        with suppress(requests.ConnectionError):
+            return session.get(until_it_serves).ok
+
+    board.until(serves)
+    return session
+
+
+def assert_nothing_compiled(board, *copies):
+    for copy in copies:
+        board.run(f"diff -r /opt/earshot/current/kernels {copy}/earshot-*/release-*")
 
 
 def plug_stick(board, *paths):
@@ -121,20 +171,82 @@ def test_it_listens_at_first_boot_uncommissioned_and_signalling_fault(board):
     assert status["faults"][0].startswith("not commissioned")
     assert "NOT TAKEN" not in board.boot_file(REPORT)
     assert board.run("systemctl is-system-running --wait", check=False) == "running"
+    assert board.run("hostname; date +%Z; cat /proc/swaps | wc -l").split() == [
+        "high-street",
+        "JST",
+        "1",
+    ]
 
 
-def test_it_listens_within_5_s_of_its_start(board):
-    full = SITE.replace("16000", "48000") + ALL_OUTPUTS
-    board.run(f"systemctl stop player; mv {SITE_FILE} /tmp; cat > {SITE_FILE}", stdin=full.encode())
-    board.run(f"chmod 644 {SITE_FILE}; systemctl restart earshot")
-    full_s, status = board.start_s(), board.status()
-    board.run(f"systemctl stop earshot; mv /tmp/site.toml {SITE_FILE}")
-    board.play("room.raw")
-    board.run("systemctl start earshot")
-    times_s = board.first_start_s, board.start_s(), full_s
-    print("first boot {:.2f} s; restart {:.2f} s; 48 kHz, all outputs {:.2f} s".format(*times_s))
-    assert (status["listening"], len(status["cameras"])) == (True, 1)
-    assert max(times_s) <= 5
+class TestWithEveryOutputAt48kHz:
+    """Its tests go in order."""
+
+    @pytest.fixture(scope="class")
+    def board(self, booted):
+        full = SITE.replace("16000", "48000") + ALL_OUTPUTS
+        booted.restart_s = booted.start_s()
+        booted.run(f"systemctl stop earshot; mv {SITE_FILE} /tmp")
+        for name, text in (SECRETS | {SITE_FILE.name: full}).items():
+            booted.run(f"cat > {SITE_FILE.parent / name}", stdin=text.encode())
+        start_room(booted, full)
+        booted.run("systemctl start earshot")
+        yield booted
+        booted.run(f"systemctl stop earshot; mv /tmp/site.toml {SITE_FILE}")
+        booted.play("room")
+        booted.run("systemctl start earshot")
+
+    def test_it_listens_within_5_s_of_its_start(self, board):
+        times_s, status = (board.first_start_s, board.restart_s, board.start_s()), board.status()
+        print(
+            "first boot {:.2f} s; restart {:.2f} s; 48 kHz, all outputs {:.2f} s".format(*times_s)
+        )
+        assert (status["listening"], len(status["cameras"])) == (True, 1)
+        assert max(times_s) <= 5
+
+    def test_a_shot_is_verified_and_sent_well_within_the_memory_cap(self, board):
+        board.run("sleep 10")
+        board.play("shot", 48_000)
+        board.until(lambda: board.energised("alarm"))
+        board.until(lambda: "notify: a message failed" in str(board.status()["warnings"]))
+        alarm = next(event for event in board.status()["events"] if event["alarm"])
+        assert alarm.get("verifier") == (image.VERIFIER and verifier.NAME)
+        print(f"listener {(peak_mib := board.peak_mib())} MiB")
+        assert peak_mib <= 300
+        assert "oom 0" in board.run(f"cat {GROUP}/memory.events")
+
+    def test_a_reviewer_signs_in_marks_the_alarm_and_downloads_signed_evidence(
+        self, board, tmp_path
+    ):
+        view = f"https://{board.tunnel(8750)}"
+        ann = browser(board, view)
+        assert "earshot_alarms_total 1" in ann.get(f"{view}/metrics").text
+        page = ann.post(
+            f"{view}/review/sign-in", {"name": "Ann", "password": SECRETS["ann.secret"]}
+        ).text
+        form = dict(re.findall(r'name="(token|name)" value="(.+?)"', page))
+        assert "Marked 1 alarm" in ann.post(f"{view}/review/mark", form | {"verdict": "drill"}).text
+        pack = ann.post(f"{view}/review/download", form | {"evidence": ""})
+        assert pack.ok, pack.text
+        (tmp_path / "pack.zip").write_bytes(pack.content)
+        print(call(sys.executable, "-m", "edge", "verify", tmp_path / "pack.zip"))
+        assert {"SHA256SUMS.sig"} <= set(zipfile.ZipFile(tmp_path / "pack.zip").namelist())
+        assert_nothing_compiled(board, f"/proc/{board.unit('MainPID', 'earshot-view')}/root/tmp")
+        print(f"view {board.peak_mib('earshot-view')} MiB")
+
+
+def test_a_hub_and_its_view_start_beside_the_box(board):
+    units = "earshot-hub earshot-hub-view"
+    board.run(f"mkdir {HUB_FILE.parent}; cat > {HUB_FILE}", user="earshot", stdin=HUB.encode())
+    try:
+        board.run(f"systemctl start {units}")
+        view = f"http://{board.tunnel(8751)}"
+        hub = browser(board, view)
+        board.until(lambda: "MQTT broker" in hub.get(f"{view}/status").text)
+        assert 'site="Hub"' in hub.get(f"{view}/metrics").text
+        assert (board.status()["site"], board.energised("fault")) == ("Emulated", True)
+        print(f"hub {board.peak_mib('earshot-hub')} MiB")
+    finally:
+        board.run(f"systemctl stop {units}; rm -r {HUB_FILE.parent}")
 
 
 def test_the_root_is_read_only_and_there_is_no_password_or_shared_key(board, built):
@@ -164,11 +276,11 @@ def test_the_demo_gives_the_same_labels_and_bearings_as_here(board, built, tmp_p
 
 
 def test_a_shot_signals_alarm_and_nothing_has_compiled_since_the_image_was_built(board):
-    board.play("shot.raw")
+    board.play("shot")
     board.until(lambda: board.energised("alarm"))
-    board.run("diff -r /opt/earshot/current/kernels /run/earshot/earshot-*/release-*")
     imports = board.run("PYTHONVERBOSE=1 earshot check 2>&1", user="earshot", check=False)
     assert "ok       model" in imports
+    assert_nothing_compiled(board, "/run/earshot", "/run/user/$(id -u earshot)")
     assert [line for line in imports.splitlines() if "could not create" in line] == []
 
 
@@ -223,7 +335,7 @@ def test_an_unplugged_sensor_signals_fault_and_is_heard_again_when_replugged(boa
     board.run(f"echo snd_aloop.0 > {DRIVER}/unbind; sleep 4")
     signalled, status = not board.energised("fault"), board.status()
     board.run(f"echo snd_aloop.0 > {DRIVER}/bind; udevadm settle")
-    board.play("room.raw")
+    board.play("room")
     board.until(lambda: board.energised("fault"))
     assert (signalled, status["listening"], board.unit("MainPID")) == (True, False, pid)
     assert "Loopback" in status["faults"][0]
@@ -270,7 +382,7 @@ def before(target, booted, maker, tmp_path_factory):
     packed = subprocess.check_output(["tar", "-cC", kit, "."])
     booted.run("mkdir '/var/tmp/a kit' && tar -xC '/var/tmp/a kit'", stdin=packed)
     booted.run("earshot model install -", user="earshot", stdin=maker.shipped_as(1003))
-    booted.play("shot.raw")
+    booted.play("shot")
     booted.until(lambda: booted.energised("alarm"))
     booted.until(lambda: not booted.energised("alarm"))
     booted.run("sync")
@@ -314,5 +426,5 @@ def test_an_upgrade_takes_over_with_the_journal_site_file_and_pushed_model(befor
     assert "rolled back to earshot 99" in board.run("earshot model rollback", user="earshot")
     assert board.run("findmnt -no OPTIONS /").startswith("ro")
     assert board.boot_file("config.txt").count("strict_gpiod") == 1
-    board.play("shot.raw")
+    board.play("shot")
     board.until(lambda: board.energised("alarm"))

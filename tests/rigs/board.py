@@ -29,24 +29,29 @@ full_scale_db_spl = 120.0
 position_m = [10.0, 1.0, 2.9]
 [room]
 size_m = [20.0, 15.0, 3.5]
+[rules]
+time_zone = "Asia/Tokyo"
 [relay]
 chip = "gpiochip0"
 alarm_pin = 0
 fault_pin = 1
 """
+NETWORK = 'host_name = "high-street"\ntime_servers = ["127.0.0.1"]\n'
 CARD_BYTES = 8 * 10**9
 LINES = {"alarm": 0, "fault": 1}
 GPIO_LEVELS = 0x090303FC  # the PL061's data register, with every line unmasked
 PATIENCE_S = 1200
 PLAYER = """
-import alsaaudio as alsa, sys
-pcm = alsa.PCM(device="hw:CARD=Loopback,DEV=0", channels=4, rate=16000, periodsize=1600,
+import alsaaudio as alsa, os, sys
+name, rate = sys.argv[1], int(sys.argv[2])
+pcm = alsa.PCM(device="hw:CARD=Loopback,DEV=0", channels=4, rate=rate, periodsize=rate // 10,
                format=alsa.PCM_FORMAT_S32_LE)
-sound = open(sys.argv[1], "rb").read()
 while True:
-    for at in range(0, len(sound), 25600):
-        pcm.write(sound[at : at + 25600])
-    sound = open("/tmp/room.raw", "rb").read()
+    with open(f"/tmp/{name}-{rate}.raw", "rb") as file:
+        while period := bytearray(file.read(rate // 10 * 16)):
+            period[::4] = os.urandom(len(period) // 4)  # exact repeats are a stuck sensor
+            pcm.write(bytes(period))
+    name = "room"
 """
 
 
@@ -60,7 +65,7 @@ class Board:
         os.truncate(self.card, CARD_BYTES)
         user_key = ssh_key(folder / "user")
         files = {"ssh_keys": user_key, "root_ssh_keys": user_key, "model_keys": model_keys}
-        for name, text in (files | {"site.toml": SITE}).items():
+        for name, text in (files | {"site.toml": SITE, "network.toml": NETWORK}).items():
             call("mcopy", "-i", boot_partition(self.card), "-", f"::{name}", stdin=text)
         call("mcopy", "-i", boot_partition(self.card), "::kernel8.img", "::initramfs8", folder)
 
@@ -105,16 +110,27 @@ class Board:
 
         return wait_for(slowly, PATIENCE_S)
 
-    def run(self, command, *, user="root", stdin=b"", check=True):
+    def run(self, command, *options, user="root", stdin=b"", check=True):
         ssh = ["ssh", "-F", self.ssh_config, "-oBatchMode=yes", "-oServerAliveInterval=30"]
         ssh += ["-oControlMaster=auto", "-oControlPersist=600", f"-S{self.folder}/ssh-{user}"]
-        ssh += ["-oConnectTimeout=120", f"ssh://{user}@{self.host}", command]
+        ssh += ["-oConnectTimeout=120", *options, f"ssh://{user}@{self.host}", command]
         done = subprocess.run(ssh, input=stdin, capture_output=True, timeout=PATIENCE_S)
         assert not (check and done.returncode), (done.stdout, done.stderr)
         return done.stdout.decode().strip()
 
-    def unit(self, name):
-        return self.run(f"systemctl show earshot --value -p {name}")
+    def tunnel(self, port):
+        """An address here for a port on the board's loopback."""
+        address = f"127.0.0.1:{free_port()}"
+        self.run("true", f"-L{address}:127.0.0.1:{port}")  # the shared connection keeps it open
+        return address
+
+    def unit(self, name, unit="earshot"):
+        return self.run(f"systemctl show {unit} --value -p {name}")
+
+    def peak_mib(self, unit="earshot"):
+        """The most that its main process has had resident."""
+        process = self.run(f"cat /proc/{self.unit('MainPID', unit)}/status")
+        return int(re.search(r"VmHWM:\s*(\d+)", process)[1]) >> 10
 
     def start_s(self):
         """From the listener's last start to its first block of audio, by the board's clock."""
@@ -146,12 +162,12 @@ class Board:
     def status(self):
         return json.loads(self.run("earshot status --json", user="earshot", check=False) or "{}")
 
-    def play(self, name):
-        """Play a file in the board's /tmp, and then /tmp/room.raw over and over."""
+    def play(self, name, rate_hz=16_000):
+        """Play /tmp/NAME-RATE.raw on the board, and then /tmp/room-RATE.raw over and over."""
         python = "/opt/earshot/current/bin/python"
         self.run(
             "cat > /tmp/player.py; systemctl stop player;"
-            f"systemd-run -Gu player --nice=-15 {python} /tmp/player.py /tmp/{name}",
+            f"systemd-run -Gu player --nice=-15 {python} /tmp/player.py {name} {rate_hz}",
             stdin=PLAYER.encode(),
         )
 

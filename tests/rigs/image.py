@@ -21,9 +21,13 @@ from tools.appliance.kit import TARGETS, add_python, unpack
 
 PROJECT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("EARSHOT_BUILD_CACHE", PROJECT / "build/box"))
-OPTIONS = "--cache", CACHE, "--verifier", os.environ.get("EARSHOT_VERIFIER", "none")
+VERIFIER = os.environ.get("EARSHOT_VERIFIER")
+OPTIONS = "--cache", CACHE, "--verifier", VERIFIER or "none"
 EMULATING = (sys.executable, Path(__file__).with_name("emulation.py"))
-PACKAGES = ("systemd-sysv", "udev", "dbus", "libpam-systemd", "kmod", "e2fsprogs", "openssh-server")
+PACKAGES = (
+    *("systemd-sysv", "systemd-timesyncd", "udev", "dbus", "libpam-systemd"),
+    *("kmod", "e2fsprogs", "openssh-server"),
+)
 BOOT_OFFSET, BOOT_MIB, ROOT_MIB = 4 << 20, 128, 1024
 CMDLINE = "root=PARTUUID=0ea25707-02 rootwait resize init=/usr/lib/firstboot\n"
 # What a Pi's kernel has built in.
@@ -114,6 +118,7 @@ def _assemble(root):
     (boot / "cmdline.txt").write_text(CMDLINE)
     (root / "boot/firmware").mkdir()
     (root / "etc/hostname").write_text("stock\n")
+    (root / "etc/hosts").write_text("127.0.0.1\tlocalhost\n127.0.1.1\tstock\n")
     (root / "etc/modules-load.d/sensor.conf").write_text("snd-aloop\n")
     (root / "etc/systemd/network/lan.network").write_text(
         "[Match]\nName=e*\n[Network]\nDHCP=ipv4\n"
