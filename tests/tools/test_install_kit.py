@@ -28,7 +28,7 @@ import pathlib, site
 """
 
 
-class Box:
+class InstalledBox:
     def __init__(self, folder):
         self.folder = folder
         for name in (*OWN_FOLDERS, "mocks", "run/systemd/system", "var/lib/earshot"):
@@ -81,7 +81,7 @@ class Box:
 
 @pytest.fixture
 def box(tmp_path):
-    box = Box(tmp_path)
+    box = InstalledBox(tmp_path)
     assert box.install(box.kit("old")).returncode == 0
     return box
 
@@ -101,8 +101,11 @@ def test_a_release_that_does_not_work_leaves_the_old_one_running(box, fails):
     assert box.versions() == ["old"] * 3
 
 
-def test_an_upgrade_does_not_cut_a_signalling_alarm_short(box):
-    assert box.install(box.kit("Contacts  ALARM signalling")).returncode == 0
+@pytest.mark.parametrize("site_file", ["site.toml", "hub/site.toml"])
+def test_an_upgrade_does_not_cut_a_signalling_alarm_short(box, site_file):
+    box.run("mkdir /var/lib/earshot/hub; >/var/lib/earshot/hub/site.toml")
+    status = f'[ "$3" != /var/lib/earshot/{site_file} ] || echo Contacts ALARM signalling'
+    box.run(f"echo '{status}' > /opt/earshot/current/earshot")
     assert "an alarm is signalling" in box.install(box.kit("new")).stderr
 
 
@@ -116,7 +119,7 @@ def test_a_damaged_kit_or_one_for_another_system_is_refused(box):
 def test_an_upgrade_killed_at_any_step_leaves_one_whole_release_and_can_be_finished(tmp_path):
     left = []
     for cut in itertools.count(1):
-        box = Box(tmp_path / str(cut))
+        box = InstalledBox(tmp_path / str(cut))
         box.install(box.kit("old"))
         if box.install(new := box.kit("new"), cut).returncode == 0:
             break

@@ -12,6 +12,10 @@ hub_site=/var/lib/earshot/hub/site.toml
 
 fail() { echo "install.sh: $*" >&2; exit 1; }
 booted() { [ -d /run/systemd/system ]; }  # false while an image is being built
+signalling() {
+    booted && [ -f "$1" ] &&
+        $current/earshot status --config "$1" 2> /dev/null | grep -qE '^Contacts +(ALARM|CONFIRMED)'
+}
 
 unlock() {  # makes a mount that should be read-only writable until this script ends
     findmnt --fstab --options ro --mountpoint "$1" > /dev/null || return 0
@@ -135,11 +139,15 @@ fi
 systemd-sysusers "$release/systemd/sysusers.conf"
 systemd-tmpfiles --create "$release/systemd/tmpfiles.conf"
 configure_raspberry_pi
-[ ! -f $site ] || "$release/earshot" model || fail "this release cannot use $site; nothing changed"
-
-if booted && $current/earshot status 2> /dev/null | grep -qE '^Contacts +(ALARM|CONFIRMED)'; then
-    fail "an alarm is signalling, and a restart would release it; nothing changed"
-fi
+for file in $site $hub_site; do
+    [ ! -f $file ] || "$release/earshot" model --config $file ||
+        fail "this release cannot use $file; nothing changed"
+done
+for file in $site $hub_site; do
+    if signalling $file; then
+        fail "an alarm is signalling, and a restart would release it; nothing changed"
+    fi
+done
 
 trap '' HUP INT PIPE  # a dropped connection must not come between the switch and the way back
 switch_to "$release"
@@ -148,7 +156,8 @@ if ! booted; then
 elif [ ! -f $site ]; then
     echo "Installed. Next: sudo earshot init, then reboot."
 elif systemctl restart earshot.service; then
-    systemctl restart earshot-view.service earshot-hub.service earshot-hub-view.service
+    systemctl restart earshot-view.service earshot-hub.service earshot-hub-view.service ||
+        fail "the box listens, but its view or hub did not start; see journalctl -u 'earshot-*'"
     echo "Installed, and running."
 else
     [ "${before:-$release}" != "$release" ] || fail "it did not start; see journalctl -u earshot"
