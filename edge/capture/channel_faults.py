@@ -1,6 +1,7 @@
 """Channels that would give a wrong bearing: dead, stuck, copied or out of order."""
 
 import numpy as np
+from numba import njit
 
 from edge.capture.hiss import is_white_hiss
 from edge.capture.layouts import VECTOR_LAYOUTS, Layout
@@ -24,9 +25,7 @@ FALLEN_DB = 15.0  # under its own recent level
 SPECTRUM = 256
 INDEPENDENT_SHARE = 0.003  # of the power, in a component that the others cannot account for
 DEAD = -1  # a suspect's state; a copy's is the index of its original
-PART_MEANS = np.column_stack(
-    [np.eye(len(BANDS_HZ))[part].mean(axis=0) for part in (BASS, MIDDLE, TREBLE)]
-)
+PARTS = tuple((part.start, part.stop) for part in (BASS, MIDDLE, TREBLE))
 
 BALANCE_DB = 1.5
 N3D_DB = 4.8  # that scaling gives each velocity three times the power
@@ -40,14 +39,14 @@ class FailedChannels:
     def __init__(self, layout: Layout, gains: Samples, rate_hz: int) -> None:
         self.failed: dict[int, str] = {}
         self._layout, self._gains, self._step = layout, gains, rate_hz // ANALYSIS_RATE_HZ
-        self._gains_db = 20 * np.log10(gains[:, None], dtype=float)
+        self._gains_db = 20 * np.log10(gains, dtype=float)
         self._floors_db = np.full(len(gains), np.inf)  # each channel's recent least, in the middle
         self._suspect_s = 0
         self._failed_at_db: dict[int, float] = {}
         self._good_s: dict[int, int] = {}
 
     def inspect(self, statistics: Statistics, second: Samples, *, quiet: bool) -> None:
-        levels_db = statistics.channels_db @ PART_MEANS + self._gains_db  # a row for each channel
+        levels_db = _parts_db(statistics.channels_db, self._gains_db)
         suspects = self._suspects(levels_db, statistics, second)
         self._clear_recovered(levels_db, statistics.originals)
         if not suspects:
@@ -70,8 +69,7 @@ class FailedChannels:
     def _suspects(
         self, levels_db: Vector, statistics: Statistics, second: Samples
     ) -> dict[int, int]:
-        weak = (levels_db.max(axis=0) - levels_db)[:, :2].max(axis=1) > WEAK_DB
-        suspects = {}
+        weak, suspects = _are_weak(levels_db), {}
         for index, original in enumerate(statistics.originals):
             if index in self.failed:
                 continue
@@ -158,9 +156,8 @@ class ChannelOrder:
     def inspect(self, statistics: Statistics) -> None:
         if self._layout.name not in ("avs", "ambix", "fuma"):
             return
-        powers = 10 ** (statistics.channels_db[:, ORDER_BANDS] / 10)
-        ratios = np.sort((self._weights * powers).sum(axis=1) / powers)
-        imbalances_db = (10 * np.log10(ratios[:, 2:5:2])).tolist()  # lower quartile and median
+        by_band = _imbalances_db(statistics.channels_db[:, ORDER_BANDS], self._weights).tolist()
+        imbalances_db = [sorted(row)[2:5:2] for row in by_band]  # lower quartile and median
         lowest_db, stated_db = imbalances_db[0]
         if abs(stated_db - N3D_DB) < 1:  # equal hiss in every channel looks like this too
             bands_db = statistics.pressure_db
@@ -174,3 +171,35 @@ class ChannelOrder:
             self.pressure = 0
         elif self._votes >= ENOUGH_VOTES:
             self.pressure = self.pressure or best
+
+
+@njit(cache=True, nogil=True)
+def _parts_db(channels_db: Vector, gains_db: Vector) -> Vector:
+    """A row for each channel: its bass, middle and treble, after its gain."""
+    levels_db = np.empty((len(channels_db), len(PARTS)))
+    for channel, bands_db in enumerate(channels_db):
+        for part, (start, stop) in enumerate(PARTS):
+            levels_db[channel, part] = bands_db[start:stop].mean() + gains_db[channel]
+    return levels_db
+
+
+@njit(cache=True, nogil=True)
+def _are_weak(levels_db: Vector) -> list[bool]:
+    bass_db, middle_db = levels_db[:, 0].max(), levels_db[:, 1].max()
+    return [max(bass_db - own_db[0], middle_db - own_db[1]) > WEAK_DB for own_db in levels_db]
+
+
+@njit(cache=True, nogil=True)
+def _imbalances_db(bands_db: Vector, weights: Vector) -> Vector:
+    """With each channel as the pressure, by band: the velocities' power over it."""
+    ratios_db = np.empty(bands_db.shape)
+    powers = np.empty(len(bands_db))
+    for band in range(bands_db.shape[1]):
+        for channel in range(len(powers)):
+            powers[channel] = 10 ** (bands_db[channel, band] / 10)
+        for turn in range(len(powers)):
+            velocity = 0.0
+            for channel in range(len(powers)):
+                velocity += weights[turn, channel, band] * powers[channel]
+            ratios_db[turn, band] = 10 * np.log10(velocity) - bands_db[turn, band]
+    return ratios_db

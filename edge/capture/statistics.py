@@ -51,25 +51,11 @@ class Meter:
 
     def measure(self, second: Samples) -> Statistics:
         clipped_frames = _cut_frames(second, self._used, self._frames)
-        powers = np.full((len(self._used) + 1, len(BANDS_HZ)), 10 ** (NOTHING_DB / 10))
-        overall = _sum_bands(np.fft.rfft(self._frames), self._weights, powers)
-        levels_db = 10 * np.log10(powers)
+        levels_db, fluctuation_db, loudest_db = _sum_bands(np.fft.rfft(self._frames), self._weights)
+        originals = _originals(self._frames)
         return Statistics(
-            levels_db[:-1], levels_db[-1], *overall, clipped_frames, self._originals()
+            levels_db[:-1], levels_db[-1], fluctuation_db, loudest_db, clipped_frames, originals
         )
-
-    def _originals(self) -> list[int]:
-        """Slopes are compared, because rumble is much the same at every microphone of an array."""
-        samples = self._frames.reshape(len(self._frames), -1)
-        slopes = samples[:, 1:] - samples[:, :-1]
-        products = np.vecdot(slopes[:, None], slopes).tolist()
-        alike = COPY_CORRELATION**2
-        return [
-            next(
-                (at for at in range(own) if row[at] ** 2 > alike * row[own] * products[at][at]), own
-            )
-            for own, row in enumerate(products)
-        ]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -95,9 +81,10 @@ def _cut_frames(second: Samples, used: np.ndarray, frames: Samples) -> int:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _sum_bands(spectra: np.ndarray, weights: Samples, powers: Vector) -> tuple[float, float]:
-    """Fill `powers`, whose last row is the pressure. Give the fluctuation and the loudest level."""
+def _sum_bands(spectra: np.ndarray, weights: Samples) -> tuple[Vector, float, float]:
+    """In dB: the bands of each channel and then the pressure, the fluctuation, and the loudest."""
     count, floor, mean_db, square_db = len(spectra), 10 ** (NOTHING_DB / 10), 0.0, 0.0
+    powers = np.full((count + 1, len(BANDS_HZ)), floor)
     for index in range(FRAMES):
         voice_db = 0.0
         for band in range(len(BANDS_HZ)):
@@ -118,4 +105,28 @@ def _sum_bands(spectra: np.ndarray, weights: Samples, powers: Vector) -> tuple[f
         for band in range(len(BANDS_HZ)):
             total += powers[channel, band] * (EDGES[band + 1] - EDGES[band]) / (FRAME // 2)
         loudest = max(loudest, total)
-    return math.sqrt(max(square_db - mean_db**2, 0.0)), 10 * math.log10(loudest)
+    fluctuation_db = math.sqrt(max(square_db - mean_db**2, 0.0))
+    return 10 * np.log10(powers), fluctuation_db, 10 * math.log10(loudest)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _originals(frames: Samples) -> list[int]:
+    """Slopes are compared, because rumble is much the same at every microphone of an array."""
+    samples = frames.reshape(len(frames), -1)
+    originals, powers = list(range(len(frames))), np.empty(len(frames))
+    for own in range(len(frames)):
+        powers[own] = _slope_product(samples[own], samples[own])
+        for other in range(own):
+            product = _slope_product(samples[own], samples[other])
+            if product**2 > COPY_CORRELATION**2 * powers[own] * powers[other]:
+                originals[own] = other
+                break
+    return originals
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _slope_product(first: Samples, second: Samples) -> float:
+    total = np.float32(0)
+    for at in range(len(first) - 1):
+        total += (first[at + 1] - first[at]) * (second[at + 1] - second[at])
+    return np.float64(total)
