@@ -66,15 +66,15 @@ def test_a_folder_per_class_trains_a_model_that_tells_them_apart(clips, tmp_path
     highest_for = [by_truth[:, model.manifest.labels.index(label)].argmax() for label in labels]
     assert highest_for == list(range(len(labels)))
     provenance = model.manifest.provenance
-    assert (provenance.seed, provenance.recipe["schedule"]["examples"]) == (7, 500)
+    assert (provenance.seed, provenance.recipe["stages"][0]["examples"]) == (7, 429)
 
 
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(clips, tmp_path, monkeypatch):
     class Stopping(Renderer):
-        def render(self, played, overheard, seed):
+        def render(self, played, overheard, sounders, seed):
             if seed[1] == 1:
                 raise KeyboardInterrupt
-            return super().render(played, overheard, seed)
+            return super().render(played, overheard, sounders, seed)
 
     def fitted(kind, folder):
         torch.manual_seed(0)

@@ -21,26 +21,26 @@ from tools.training.recipe import ROOT, Training
 from tools.training.shards import FRONTEND, Renderer
 from tools.training.sources import modelled_sources, recorded_sources
 
-ONWARD_RATE_SHARE = 0.2  # of the recipe's learning rate, for a model that is taught further
 MOST_THREAT_EXAMPLES = 1500  # of each threat
 
 
 def train_network(training: Training, work: Path, start: Bundle | None) -> Bundle:
     """`work` holds what a stopped run resumes from, if nothing that it rests on has changed."""
     recipe, renderer = training.recipe, Renderer(training.taught, training.measured)
-    schedule, outputs = recipe.schedule, len(LABELS) + len(renderer.kinds)
+    stages, outputs = recipe.stages, len(LABELS) + len(renderer.kinds)
     torch.manual_seed(recipe.seed)
     if start is None:
         ensemble = Ensemble(recipe.networks, outputs)
     elif TRAINABLE in start.extras:
         ensemble = Ensemble.from_trainable(start.extras[TRAINABLE], outputs)
-        schedule = replace(schedule, learning_rate=ONWARD_RATE_SHARE * schedule.learning_rate)
+        stages = stages[-1:]
     else:
         raise EarshotError(f"--start-from: {start.manifest.name} has no trainable weights")
-    settings = [training.data_sha256, schedule, recipe.networks, recipe.seed]
+    settings = [training.data_sha256, stages, recipe.networks, recipe.seed]
     settings += [start and start.manifest.weights_sha256, code_sha256(fit.__module__)]
     folder = work / hashlib.sha256(repr(settings).encode()).hexdigest()[:12]
-    fit(ensemble, renderer, schedule, recipe.seed, folder)
+    for number, stage in enumerate(stages):
+        fit(ensemble, renderer, stage, recipe.seed + (number << 24), folder / f"stage-{number}")
     return bundled(training, ensemble, start.manifest.sources if start else [])
 
 

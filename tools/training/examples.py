@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import soxr
 from numpy.random import Generator
-from scipy import fft
+from scipy import fft, signal
 
 from edge.capture.ring import Ring
 from edge.detect.detector import HOP, Detector, Onset
@@ -16,7 +16,7 @@ from edge.geometry import Vector
 from edge.recognise.loudness import hop_powers, loudest_dbfs
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import BEAM_PRESSURE_SHARE, LEAD, NOTABLE, Samples, Sound
-from tools.training import acoustics
+from tools.training import acoustics, modelled
 from tools.training.augment import colouring, vary
 from tools.training.corpus import Clip
 from tools.training.gear import through_gear
@@ -76,6 +76,23 @@ class Studio:
             examples = list(self._overhear(clip))
             unheard = 0 if examples else unheard + 1
             yield from examples
+
+    def sounders(self) -> Iterator[Example]:
+        """Onsets in the midst of modelled sirens, which go on long enough to give hundreds."""
+        rng, length = self._rng, BEFORE + AFTER
+        while True:
+            channels = int(rng.integers(1, 3))
+            dry = modelled.sounder(rng, (length + RATE_HZ) / RATE_HZ)
+            horn = signal.butter(
+                rng.integers(1, 9), rng.uniform(2500, 7800), fs=RATE_HZ, output="sos"
+            )
+            dry = signal.sosfilt(horn, dry).astype(np.float32)
+            room = self._rooms[rng.integers(len(self._rooms))][:channels]
+            wet = signal.fftconvolve(dry[None], room, axes=1)[:, RATE_HZ // 2 :][:, :length]
+            noise = self._background(channels) * np.float32(10 ** -rng.uniform(0.5, 3))
+            audio = through_gear(wet / wet[0].std() + noise, rng, OVERLOAD_DB)
+            for onset in HOP * rng.integers(LEAD // HOP, (length - SPAN) // HOP, 3):
+                yield Example(_cut(audio, onset), "other", "modelled sounder", True)
 
     def _play(self, source: DrySound, other: DrySound) -> Iterator[Example]:
         rng = self._rng

@@ -46,7 +46,9 @@ def fit(ensemble: Ensemble, renderer: Renderer, schedule: Schedule, seed: int, w
     done = rates.last_epoch // steps
     shards = [np.load(work / f"{number}.npy") for number in range(done)[-ROUNDS_KEPT:]]
 
-    counts = size - kept, round(kept * schedule.heard_per_kept)
+    heard = round(kept * schedule.heard_per_kept)
+    sounders = round(heard * schedule.sounder_share)
+    counts = size - kept, heard - sounders, sounders
     rendered = _rendered(renderer, counts, seed, range(done, rounds))
     for number, shard in enumerate(tqdm(rendered, "rounds", rounds, initial=done), done):
         rng = np.random.default_rng([seed, number, 1])
@@ -69,7 +71,7 @@ def fit(ensemble: Ensemble, renderer: Renderer, schedule: Schedule, seed: int, w
 
 
 def _rendered(
-    renderer: Renderer, counts: tuple[int, int], seed: int, numbers: range
+    renderer: Renderer, counts: tuple[int, int, int], seed: int, numbers: range
 ) -> Iterator[np.ndarray]:
     """Given several threads, other processes render the next rounds meanwhile."""
     if not (workers := min(torch.get_num_threads() - 1, 4)):
@@ -87,8 +89,8 @@ def _rendered(
 _adopted: list[Renderer] = []  # in a worker, so that the clips are not sent again with each round
 
 
-def _render(played: int, overheard: int, seed: list[int]) -> np.ndarray:
-    return _adopted[0].render(played, overheard, seed)
+def _render(played: int, overheard: int, sounders: int, seed: list[int]) -> np.ndarray:
+    return _adopted[0].render(played, overheard, sounders, seed)
 
 
 @torch.no_grad()

@@ -50,9 +50,9 @@ def long_scream(rng: Generator) -> Samples:
     return sounds.scream(rng, rng.uniform(1.6, 2.8))
 
 
-def sounder(rng: Generator) -> Samples:
+def sounder(rng: Generator, length_s: float = 2.4) -> Samples:
     """An alarm sounder or a vehicle's siren: a wail, yelp, whoop, or two tones in turn."""
-    time_s = clock(2.4)
+    time_s = clock(length_s)
     turn = (spread(rng, 0.12, 12) * time_s + rng.random()) % 1
     sweeps = [np.sin(np.pi * turn) ** 2, np.abs(2 * turn - 1), turn, 1 - turn, np.round(turn)]
     span = spread(rng, 1.1, 3) - 1

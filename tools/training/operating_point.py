@@ -27,7 +27,7 @@ KNOTS_DB = {
 }
 CALIBRATION_ERROR_DB = 2.5  # the standard deviation that the curves allow for
 HARMLESS_WEIGHT = 30  # against the threats': the curves should fit where false alarms are rare
-ROUGHNESS_COST, DELAY_COST = 2e-3, 2e-3
+ROUGHNESS_COST, DELAY_COST = 2e-3, 2e-2
 # The everyday sounds: this many are sharp bangs, and of those and of the rest, this many are as
 # loud as a scream.
 BANG_SHARE = 0.3

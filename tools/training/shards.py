@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 
 import numpy as np
@@ -27,7 +27,7 @@ ROW = np.dtype(
         ("kind", "i2"),
         ("evident_hops", "i2"),
         ("voiced", "?"),
-        ("overheard", "?"),  # in a long harmless recording
+        ("overheard", "?"),  # in a long harmless sound
     ]
 )
 GUNFIRE_SHARE = 0.035  # as many as this of the played examples come from long recordings of shots
@@ -39,6 +39,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Annotated[float, Meta(gt=0)]  # at its peak
     overheard_share: Annotated[float, Meta(ge=0, le=0.9)]
     heard_per_kept: Annotated[float, Meta(ge=1)]
+    sounder_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the onsets that are scored
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Renderer:
     def recorded(self) -> list[DrySound]:
         return recorded_sources(self.clips)
 
-    def render(self, played: int, overheard: int, seed: list[int]) -> np.ndarray:
+    def render(self, played: int, overheard: int, sounders: int, seed: list[int]) -> np.ndarray:
         rng = np.random.default_rng(seed)
         sources = self.recorded + modelled_sources(self.modelled * (1 + played // 250), rng)
         studio = Studio(self.clips, self.measured, 6 + played // 80, rng)
@@ -64,7 +65,9 @@ class Renderer:
         parts = [
             islice(studio.played(sources), played),
             islice(studio.overheard(gunfire), round(GUNFIRE_SHARE * played)),
-            islice(studio.overheard(harmless), overheard),
+            chain(
+                islice(studio.overheard(harmless), overheard), islice(studio.sounders(), sounders)
+            ),
         ]
         rows = []
         for part in parts:
