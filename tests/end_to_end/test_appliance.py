@@ -1,6 +1,6 @@
 """Kit, image, first boot and hard knocks, on an emulated Arm board. These need root.
 
-Each kit takes about 15 minutes of CPU: choose one with `-k trixie`.
+Each kit takes over 20 minutes of CPU: choose one with `-k trixie`.
 """
 
 import json
@@ -182,7 +182,8 @@ class TestWithEveryOutputAt48kHz:
     """Its tests go in order."""
 
     @pytest.fixture(scope="class")
-    def board(self, booted):
+    @classmethod
+    def board(cls, booted):
         full = SITE.replace("16000", "48000") + ALL_OUTPUTS
         booted.restart_s = booted.start_s()
         booted.run(f"systemctl stop earshot; mv {SITE_FILE} /tmp")
