@@ -48,6 +48,8 @@ QUIETEST_THREAT_DB_SPL = 80.0  # at 1 m: a raised voice
 GUN_DB_SPL = 117.5
 LOUDEST_SLAM_DB_SPL = 113.0  # a bang whose level was hidden is taken for this, so its sound decides
 LOWEST_CEILING = 0.1  # of a limiter: -20 dBFS
+CEILING_OVER_ROOM_DB = 40.0
+AFTER_SHOT, AFTER_SHOT_STEPS = 5 * ANALYSIS_RATE_HZ, 2  # just after gunfire, a scream is likelier
 BUSY_ROOM_DB_SPL = 55.0
 # The quiet at the start of an edited clip says nothing of how loud its sound was.
 ROOM_HEARD = 3 * ANALYSIS_RATE_HZ
@@ -112,6 +114,7 @@ class Classifier:
     ) -> None:
         self.model, self._verifier = model, verifier
         self._locator, self._health = locator, health
+        self._shot_at = -AFTER_SHOT  # the onset of the last one that was beyond doubt
         self._sensitivity = site.rules.sensitivity
         self._raw, self._pressure = raw, pressure
         self._downmix = Downmix(rate_hz)
@@ -154,9 +157,12 @@ class Classifier:
             # It has never heard an overloaded or faulty sensor, so there it may only agree.
             may_veto = window.all_working and not (window.distorted or self._health.faults)
             prediction = self._verifier.review(window.sound, prediction, may_veto=may_veto)
+        self._shot_at = onset.at if beyond_doubt else self._shot_at
         sensitivity = self._sensitivity.get(prediction.label, 0.0)
         sensitivity = max(sensitivity, 0.0) if beyond_doubt else sensitivity
-        prediction = replace(prediction, threshold=eased(prediction.threshold, sensitivity))
+        expected = prediction.label == "scream" and onset.at - self._shot_at < AFTER_SHOT
+        threshold = eased(prediction.threshold, sensitivity + AFTER_SHOT_STEPS * expected)
+        prediction = replace(prediction, threshold=threshold)
 
         if onset.opens_stream and window.steady and prediction.label not in VOICES | {"beep"}:
             return None
@@ -204,6 +210,9 @@ class Classifier:
         just_died = first_is_dead(frames[:: self._downmix.step], np.array(self._used_channels))
         all_working = not (self._health.failed_channels or just_died)
 
+        in_a_room = onset.at > ROOM_HEARD and onset.background_dbfs > QUIETEST_ROOM_DBFS
+        background_dbfs = onset.background_dbfs if in_a_room else None
+
         likely_db_spl, hidden_db, loud_as_a_gun = None, 0.0, False
         if source := self._source:
             field = self._field if all_working else None
@@ -211,14 +220,12 @@ class Classifier:
             likely_db_spl = source.likely_db_spl(proven_dbfs, bearing, direct_share)
             # ALARM allows for what may have hidden the level. CONFIRMED allows for none of it.
             hidden_db = self._lost_gain_db(source, onset)
-            if rise_db > BANG_RISE_DB and not clipped:
+            if background_dbfs is not None and rise_db > BANG_RISE_DB and not clipped:
                 hidden_db += self._limited_db(source, onset, stop, likely_db_spl + hidden_db)
             likely_db_spl += hidden_db
             least_dbfs = proven_dbfs - max(self._health.gain_step_db, 0.0)
             loud_as_a_gun = source.least_db_spl(least_dbfs, bearing, direct_share) >= GUN_DB_SPL
 
-        in_a_room = onset.at > ROOM_HEARD and onset.background_dbfs > QUIETEST_ROOM_DBFS
-        background_dbfs = onset.background_dbfs if in_a_room else None
         beam = self._beam(bearing, pressure, start, stop)
         sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
         steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
@@ -227,7 +234,11 @@ class Classifier:
 
     def _limited_db(self, source: SourceLevel, onset: Onset, stop: int, db_spl: float) -> float:
         """What a limiter seems to have taken off a bang that measured `db_spl`."""
-        if self.peak(onset.at, stop) < LOWEST_CEILING:
+        # In a loud room, music and talk reach such peaks too.
+        least_peak = max(
+            LOWEST_CEILING, 10 ** ((onset.background_dbfs + CEILING_OVER_ROOM_DB) / 20)
+        )
+        if self.peak(onset.at, stop) < least_peak:
             return 0.0
         frames = self._frames(onset.at, stop)[:, self._used_channels]
         held_s = limited_s(frames, (stop - onset.at) // HOP)

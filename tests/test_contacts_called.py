@@ -59,6 +59,12 @@ def test_a_scream_confirms_a_shot_but_not_a_balloon(db_spl, contact):
     assert called((1, blast, db_spl, DOOR), (2.5, sounds.scream, 104, DOOR)) == contact
 
 
+def test_a_scream_needs_less_just_after_a_shot():
+    scenes = (scene((1, blast, 124, DOOR), (at_s, sounds.scream, 104, DOOR)) for at_s in (3, 9))
+    soon, late = (alarms(samples.clip(-1, 1))[1] for samples in scenes)
+    assert soon.threshold < late.threshold
+
+
 @pytest.mark.parametrize(("apart_s", "db_spl"), [(0.08, 123), (0.1, 135), (0.25, 128)])
 def test_a_burst_confirms(apart_s, db_spl):
     assert called(*[(1 + n * apart_s, blast, db_spl, DOOR) for n in range(8)]) == "confirmed"
@@ -105,7 +111,7 @@ def test_a_loudspeaker_beside_the_sensor_is_not_taken_for_a_far_louder_source(se
     ("make", "release_db_per_s"), [(sounds.gunshot, 200), (blast, 200), (blast, 80), (blast, 5)]
 )
 def test_a_shot_through_a_limiter_alarms_but_is_not_beyond_doubt(make, release_db_per_s):
-    shot = alarms(artefacts.limited(scene((1, make, 128, DOOR)), RATE, -14, release_db_per_s))[0]
+    shot = alarms(artefacts.limited(scene((4, make, 128, DOOR)), RATE, -14, release_db_per_s))[0]
     assert (shot.label, shot.beyond_doubt) == ("gunshot", False)
 
 

@@ -27,6 +27,7 @@ MOST_SERVICES = 20
 # Their logs quote addresses, which hold passwords.
 logging.getLogger("apprise").propagate = False
 logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+LOAD_S = 10.0
 
 
 class Message(Struct, frozen=True):
@@ -54,7 +55,13 @@ class Notifier(Output):
         self._dispatcher: Worker[Message] = Worker(self.name, self._dispatch)
         self._fault: str | None = None
         self._problems: dict[str, str] = {}
-        self.destinations = [self.name]  # until its services are known
+        self._names, self._loaded = [self.name], threading.Event()
+
+    @property
+    def destinations(self) -> list[str]:  # type: ignore[override]
+        """Waits for Apprise to load, so not for the audio thread."""
+        self._loaded.wait(LOAD_S)
+        return self._names
 
     def check(self) -> str:
         message = Message(0, f"TEST - {self._site.name}", "Sent by `earshot check`. No alarm.")
@@ -139,7 +146,8 @@ class Notifier(Output):
             services, self._fault = self._services(), None
         except EarshotError as error:
             services, self._fault = {}, f"{self.name} cannot start: {error}"
-        self.destinations = [*services] or [self.name]
+        self._names = [*services] or [self.name]
+        self._loaded.set()
         workers = [Worker(self.name, partial(self._work, *each)) for each in services.items()]
         for worker in workers:
             worker.start()

@@ -89,7 +89,7 @@ def test_shots_at_different_boxes_confirm_but_one_heard_by_both_does_not(site):
     site.report("south", "s-1")
     site.until(lambda: [len(e.heard_by) for e in site.hub.status().events] == [2])
     assert (site.signals("alarm"), site.signals("confirmed")) == (True, False)
-    site.time.sleep(3)
+    site.time.sleep(8)  # the boxes' first heartbeats wait seconds of simulated time, which is doubt
     site.report("south", "s-2")
     site.until(lambda: site.signals("confirmed"))
 

@@ -32,7 +32,7 @@ def saved(box, **search):
 def in_another_process(box, script):
     prelude = (
         "import itertools, pathlib, resource, sys; from tests.rigs.journal import *\n"
-        "box = Box(pathlib.Path(sys.argv[1])).start(sys.argv[2]); writer = box.writer\n"
+        "box = JournalRig(pathlib.Path(sys.argv[1])).start(sys.argv[2]); writer = box.writer\n"
     )
     command = [
         sys.executable,

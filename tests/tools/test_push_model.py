@@ -31,20 +31,20 @@ def maker(tmp_path):
 
 
 def test_push_and_rollback_swap_the_model_while_audio_plays_and_lose_none(maker, tmp_path):
-    def while_playing(action):
+    def while_playing(action, model):
         with ThreadPoolExecutor() as pool:
             done = pool.submit(action)
             while not done.done():
                 box.feed(room, paced=True)
         assert done.result() == 0
-        return box.client.status().model
+        wait_for(lambda: box.client.status().model == model)
 
     with Process(tmp_path, f'[journal]\npath = "events.db"\n{SECTION}') as box:
         box.feed(box.scene(2))
         room = box.scene(0.2)
         rollback = ["model", "rollback", "--config", str(box.site_file)]
-        assert while_playing(lambda: maker.push(maker.file(), maker.host)) == "tiny 1000"
-        assert while_playing(lambda: earshot(rollback)) == load_model().name
+        while_playing(lambda: maker.push(maker.file(), maker.host), "tiny 1000")
+        while_playing(lambda: earshot(rollback), load_model().name)
         sent_s = len(box.sent_s) * PERIOD / RATE_HZ
         box.feed(shot := box.scene(2, "gunshot", gunshot(np.random.default_rng(0)), (12, 5, 1.5)))
         onset_s = np.argmax(np.abs(shot[:, 0]) > 0.05) / RATE_HZ

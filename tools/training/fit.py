@@ -1,5 +1,6 @@
 """Gradient descent in rounds. Each renders new examples, mines them, learns and saves."""
 
+import dataclasses
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
@@ -49,6 +50,7 @@ def fit(ensemble: Ensemble, renderer: Renderer, schedule: Schedule, seed: int, w
     heard = round(kept * schedule.heard_per_kept)
     sounders = round(heard * schedule.sounder_share)
     counts = size - kept, heard - sounders, sounders
+    renderer = dataclasses.replace(renderer, shot_weight=schedule.shot_weight)
     rendered = _rendered(renderer, counts, seed, range(done, rounds))
     for number, shard in enumerate(tqdm(rendered, "rounds", rounds, initial=done), done):
         rng = np.random.default_rng([seed, number, 1])

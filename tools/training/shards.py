@@ -40,6 +40,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     overheard_share: Annotated[float, Meta(ge=0, le=0.9)]
     heard_per_kept: Annotated[float, Meta(ge=1)]
     sounder_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the onsets that are scored
+    shot_weight: Annotated[float, Meta(gt=0)] = 1  # how much more often recorded shots are played
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Renderer:
     clips: list[Clip]
     measured: list[tuple[Vector, Vector]]
     modelled: bool = True
+    shot_weight: float = 1
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -54,7 +56,7 @@ class Renderer:
 
     @cached_property
     def recorded(self) -> list[DrySound]:
-        return recorded_sources(self.clips)
+        return recorded_sources(self.clips, self.shot_weight)
 
     def render(self, played: int, overheard: int, sounders: int, seed: list[int]) -> np.ndarray:
         rng = np.random.default_rng(seed)

@@ -50,7 +50,7 @@ class DrySound:
         return self.label in ("scream", "shout", "speech") or kind in VOICED_SUBCLASSES | MURMURED
 
 
-def recorded_sources(clips: list[Clip]) -> list[DrySound]:
+def recorded_sources(clips: list[Clip], shot_weight: float = 1) -> list[DrySound]:
     """Weighted so that no voice, collection or subclass with many clips dominates its label."""
     timed = _timed_shots(clips)
     clips = [
@@ -73,7 +73,8 @@ def recorded_sources(clips: list[Clip]) -> list[DrySound]:
     totals: Counter[str] = Counter()
     for clip, weight in zip(clips, weights, strict=True):
         totals[clip.label] += weight
-    shares = SHARES | {"gunshot": SHARES["gunshot"] - sum(shot.weight for shot in timed)}
+    untimed_share = SHARES["gunshot"] - sum(shot.weight for shot in timed)
+    shares = SHARES | {"gunshot": shot_weight * untimed_share}
     return timed + [
         DrySound(
             clip.samples,
