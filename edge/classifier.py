@@ -244,7 +244,7 @@ class Classifier:
         held_s = limited_s(frames, (stop - onset.at) // HOP)
         lost_db = 60 * held_s / source.reverberation_s  # the room's decay meanwhile
         pressure = self._pressure.read(onset.at, stop)[:, 0]
-        if gain_was_ducked(pressure, onset.background_dbfs, source.reverberation_s):
+        if gain_was_ducked(pressure, onset.background_dbfs):
             return max(lost_db, LOUDEST_SLAM_DB_SPL - db_spl)
         return lost_db
 

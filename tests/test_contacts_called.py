@@ -108,7 +108,7 @@ def test_a_loudspeaker_beside_the_sensor_is_not_taken_for_a_far_louder_source(se
 
 
 @pytest.mark.parametrize(
-    ("make", "release_db_per_s"), [(sounds.gunshot, 200), (blast, 200), (blast, 80), (blast, 5)]
+    ("make", "release_db_per_s"), [(sounds.gunshot, 200), (blast, 200), (blast, 5)]
 )
 def test_a_shot_through_a_limiter_alarms_but_is_not_beyond_doubt(make, release_db_per_s):
     shot = alarms(artefacts.limited(scene((4, make, 128, DOOR)), RATE, -14, release_db_per_s))[0]

@@ -74,17 +74,6 @@ def limited_s(frames: Samples, hops: int) -> float:
     return min(int(held[-1]), LOUDEST_HOPS) / HOPS_PER_S if is_noise else 0.0
 
 
-def gain_was_ducked(pressure: Samples, background_dbfs: float, reverberation_s: float) -> bool:
-    """Whether a bang's tail shows a slower limiter, or automatic gain, at work.
-
-    While the gain recovers, the tail falls too slowly for the room. While it stays down, the
-    room's own background is missing.
-    """
-    powers = hop_powers(pressure)
-    early_db, late_db = decibels(powers[3:8].mean()), decibels(powers[-5:].mean())
-    room_decay_db = 60 * (len(powers) - 8) / HOPS_PER_S / reverberation_s
-    too_slow = early_db - late_db < room_decay_db / 2 and late_db > background_dbfs + DUCKED_DB
-    return (
-        bool(np.abs(pressure).argmax() < 2 * HOP and too_slow)
-        or late_db < background_dbfs - DUCKED_DB
-    )
+def gain_was_ducked(pressure: Samples, background_dbfs: float) -> bool:
+    """Whether the room's background is missing after a bang: a limiter or AGC is still down."""
+    return decibels(hop_powers(pressure)[-5:].mean()) < background_dbfs - DUCKED_DB
