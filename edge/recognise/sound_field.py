@@ -16,6 +16,7 @@ LEAST_REVERBERATION = 10 ** (-18 / 10)
 # Of `_diffuse_share`. Shots gave -13.5 dB or more in measured rooms; knocks and hum about -30.
 NO_ROOM_SHARE, ROOM_SHARE = 10 ** (-20 / 10), 10 ** (-14 / 10)
 LOUD_HOP = 10 ** (-35 / 10)  # of the loudest. Quieter hops may hold only the room's background
+DEAD_TAIL = 10 ** (-45 / 10)  # of the loudest. No room is this quiet 30 to 100 ms after a bang
 LEAST_SPARED = 0.05  # a hop with fewer unclipped samples is no evidence against a sound
 UNRELATED = 0.3  # a correlation; the first arrival of a sound in air exceeds it on some pair
 EQUAL_POWERS = 1.5  # in air, the pressure is three times as strong as the mean velocity
@@ -67,7 +68,9 @@ class SoundField(ABC):
         powers = np.sum(np.abs(spectra) ** 2, axis=(1, 2))
         loud = powers > LOUD_HOP * powers.max()
         if loud.sum() < LEAST_FRAMES:
-            return 1.0  # nothing can be told
+            tail = powers[powers.argmax() + LEAST_FRAMES // 2 :][:LEAST_FRAMES]
+            died = len(tail) == LEAST_FRAMES and tail.mean() < DEAD_TAIL * powers.max()
+            return 0.0 if died else 1.0  # otherwise nothing can be told
         by_bin = (spectra[loud] / np.sqrt(powers[loud])[:, None, None]).transpose(2, 1, 0)
         components = np.linalg.eigvalsh(by_bin @ by_bin.conj().mT).sum(axis=0)
         return float(components[-3] / components.sum())
