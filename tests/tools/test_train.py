@@ -56,7 +56,7 @@ def tiny_recipe(folder, networks=1):
     [("earshot", MAKERS), ("bank-hall", ["gunshot", "other"]), ("shot-gmm", ["gunshot", "other"])],
 )
 def test_a_folder_per_class_trains_a_model_that_tells_them_apart(clips, tmp_path, name, labels):
-    options = ["--recipe", tiny_recipe(tmp_path), "--work", tmp_path, "--examples", 500]
+    options = ["--recipe", tiny_recipe(tmp_path), "--work", tmp_path, "--examples", 1200]
     train(clips, *options, "--model", name, "--seed", 7, "-o", tmp_path / "own.model")
     model, rng = models.load_model(tmp_path / "own.model"), np.random.default_rng(1)
     dry = [np.pad(MAKERS[label](rng), (1600, 8000))[:8000] for label in labels for _ in range(6)]
@@ -66,7 +66,7 @@ def test_a_folder_per_class_trains_a_model_that_tells_them_apart(clips, tmp_path
     highest_for = [by_truth[:, model.manifest.labels.index(label)].argmax() for label in labels]
     assert highest_for == list(range(len(labels)))
     provenance = model.manifest.provenance
-    assert (provenance.seed, provenance.recipe["stages"][0]["examples"]) == (7, 429)
+    assert (provenance.seed, provenance.recipe["stages"][0]["examples"]) == (7, 826)
 
 
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(clips, tmp_path, monkeypatch):
