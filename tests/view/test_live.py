@@ -34,8 +34,10 @@ SHOT = Event(
 SCREAM = replace(SHOT, id=2, name="a-2", start_s=995.0, label="scream")
 ALARM = {"events": [SHOT, SCREAM], "alarm": StandingAlarm(False, ["a-1", "a-2"])}
 TEST = {"events": [replace(SHOT, test=True)], "alarm": StandingAlarm(False, ["a-1"], test=True)}
-EDGES = """(all) => all.map((each) => each.getBoundingClientRect())
-    .map(({left, top, right, bottom}) => [left, top, right, bottom])"""
+# In one step, because each poll redraws the map.
+EDGES = """(parts) => parts.map((part) => [...document.querySelectorAll(`#map ${part}`)]
+    .map((each) => each.getBoundingClientRect())
+    .map(({left, top, right, bottom}) => [left, top, right, bottom]))"""
 JOURNAL = '[journal]\npath = "events.db"\nmax_mib = 8\n'
 BUILDING = """
 [mqtt]
@@ -257,8 +259,8 @@ def test_it_fills_any_screen_and_no_name_is_cut_off_or_astray(page, site, size):
         expect(page.locator("#map .focus")).to_be_visible()
         assert all(name in page.text_content("#map") for name in [*LONG_NAMES, camera])
         [frame], names, own, zones = (
-            [shapely.box(*edges) for edges in page.locator(f"#map {part}").evaluate_all(EDGES)]
-            for part in ("svg", ".name", ".of-zone", ".zone")
+            [shapely.box(*edges) for edges in part]
+            for part in page.evaluate(EDGES, ["svg", ".name", ".of-zone", ".zone"])
         )
         assert all(frame.contains(name) for name in names)
         assert not any(a.intersects(b) for a, b in itertools.combinations(names, 2))
@@ -286,8 +288,8 @@ def test_a_hub_shows_its_floors_its_boxes_health_and_an_honest_region(page, tmp_
         expect(page.locator("#map")).to_contain_text("upstairs: SILENT")
         expect(page.locator("#map .walls, #map image, #level")).to_have_count(3)
         [region], [marker], [hall, _] = (
-            [shapely.box(*edges) for edges in page.locator(f"#map {part}").evaluate_all(EDGES)]
-            for part in (".area", "use.gunshot", ".walls")
+            [shapely.box(*edges) for edges in part]
+            for part in page.evaluate(EDGES, [".area", "use.gunshot", ".walls"])
         )
         assert region.contains(marker)
         assert region.area / hall.area == pytest.approx(8 * 9 / (20 * 15), rel=0.05)
