@@ -65,6 +65,7 @@ def suspects_in(
 
 
 def alarms_in(suspects: list[Sound], model: Model, verifier: Verifier | None) -> int:
+    """Vetoes do not count, since the verifier may fail, and has none on an overloaded sensor."""
     margins = (_margins(model.classify(sound), sound, verifier) for sound in suspects)
     return sum(max(each.values()) >= 0 for each in margins)
 

@@ -149,7 +149,7 @@ def _adapt(arguments: Namespace) -> None:
     write_bundle(arguments.output, child.bundle)
     before, after = (alarms_in(suspects, m, verifier) for m in (model, child))
     print(f"Wrote {arguments.output}: {child.name}, adapted from {model.name}.")
-    print(f"Decision windows in the harmless recordings that would alarm: {before} -> {after}.")
+    print(f"Decision windows in the harmless recordings that could alarm: {before} -> {after}.")
     if arguments.key:
         _sign(Namespace(bundle=arguments.output, key=arguments.key))
 

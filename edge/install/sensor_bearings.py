@@ -27,6 +27,7 @@ MOST_CLAPS = 200
 
 class Bearings(NamedTuple):
     values: dict[str, object]  # keys of `[sensor]`; None removes one
+    sensor: Sensor  # with those values
     findings: list[str]
     errors_before_deg: list[float]  # at each spot, as the listener would have measured
     errors_deg: list[float]
@@ -100,7 +101,8 @@ def solve(site: Site, directions: Vector, claps: list[list[Clap]], rate_hz: int)
         "channel_map": channel_map if sensor.channel_map or channel_map != layout.used else [],
         "channel_gains": gains if set(gains) != {1.0} else [],
     }
-    errors_deg = _errors_deg(site, replace(sensor, **values), directions, claps, rate_hz)
+    corrected = replace(sensor, **values)
+    errors_deg = _errors_deg(site, corrected, directions, claps, rate_hz)
     if max(errors_deg) > WORST_ERROR_DEG:
         raise EarshotError(
             f"spot {np.argmax(errors_deg) + 1} would still be {max(errors_deg):.0f}° out: measure "
@@ -108,6 +110,7 @@ def solve(site: Site, directions: Vector, claps: list[list[Clap]], rate_hz: int)
         )
     return Bearings(
         {key: None if value == [] else value for key, value in values.items()},
+        corrected,
         _findings(fit, layout.used),
         _errors_deg(site, sensor, directions, claps, rate_hz),
         errors_deg,

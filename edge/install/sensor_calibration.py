@@ -72,11 +72,11 @@ def calibrate_bearings(
             f"remaining error at most {max(result.errors_deg):.1f}° over {len(spots_m)} spots",
         ]
     )
-    _save(site_file, "Bearings", result.values, summary)
-    if pressure_source(load_site(site_file).sensor) != pressure_source(site.sensor):
-        save(site_file, ("sensor",), {"full_scale_db_spl": None, "baseline": None})
+    values = result.values
+    if pressure_source(result.sensor) != pressure_source(site.sensor):
+        values = values | {"full_scale_db_spl": None, "baseline": None}
         print("The pressure's wiring has changed, so calibrate the level again.")
-    return summary
+    return _save(site_file, "Bearings", values, summary)
 
 
 def calibrate_level(
