@@ -1,11 +1,14 @@
 """The plain records that pass between stages."""
 
+import math
 from datetime import datetime
 from typing import Literal, Protocol, get_args
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+
+from edge.geometry import wrap_deg
 
 Samples = NDArray[np.float32]  # full scale is 1.0; shaped (frames,) or (frames, channels)
 CLIPPED = 0.999
@@ -23,6 +26,7 @@ HOP = 160  # 10 ms: levels are measured, and onsets fall, at these steps
 LEAD = 1600  # 100 ms before the onset show a model what the sound rose from
 # Recognition listens through a hypercardioid, which takes in the least of a diffuse field (-6 dB).
 BEAM_PRESSURE_SHARE = 0.25
+SAME_PLACE_DEG = 20.0  # one voice's syllables scatter by less
 
 
 class Bearing(Struct, frozen=True):
@@ -32,6 +36,13 @@ class Bearing(Struct, frozen=True):
     elevation_deg: float | None = None
     error_deg: float | None = None  # the radius that holds the truth nine times in ten
     position_m: tuple[float, float] | None = None
+
+    def matches(self, earlier: "Bearing") -> bool:
+        """Whether both sounds could have come from one place."""
+        if self.azimuth_deg is None or earlier.azimuth_deg is None:
+            return True
+        apart_deg = abs(wrap_deg(earlier.azimuth_deg - self.azimuth_deg))
+        return apart_deg < SAME_PLACE_DEG + (self.error_deg or 0)
 
 
 class Sound(Struct, frozen=True):
@@ -43,6 +54,14 @@ class Sound(Struct, frozen=True):
     level_dbfs: float  # over the loudest 200 ms
     background_dbfs: float | None  # None until the room has been heard without the sound
     source_db_spl: float | None  # the level 1 m from the source; None without calibration
+    foreground_dbfs: float = -math.inf  # of the talk and other sounds just before it
+
+    @property
+    def prominence_db(self) -> float | None:
+        """Over the background and the foreground; None if neither has been heard."""
+        background_dbfs = -math.inf if self.background_dbfs is None else self.background_dbfs
+        before_dbfs = max(background_dbfs, self.foreground_dbfs)
+        return self.level_dbfs - before_dbfs if math.isfinite(before_dbfs) else None
 
 
 class Prediction(Struct, frozen=True):

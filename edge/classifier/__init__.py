@@ -62,7 +62,7 @@ class Classifier:
 
         if onset.opens_stream and window.steady and prediction.label not in VOICES | {"beep"}:
             return None
-        return Detection(
+        detection = Detection(
             onset=onset,
             decided_at=stop,
             bearing=bearing,
@@ -76,6 +76,8 @@ class Classifier:
             all_working=window.all_working,
             beyond_doubt=beyond_doubt,
         )
+        self._meter.foreground.note(detection)
+        return detection
 
     def check_origin(self, detection: Detection) -> Detection:
         """Veto what did not come through the air, and remember a shot that surely did."""

@@ -10,10 +10,12 @@ from edge.capture.layouts import Layout
 from edge.capture.pressure import first_is_dead
 from edge.capture.ring import Ring
 from edge.classifier.detection import Detection, Loudness
+from edge.classifier.foreground import Foreground
 from edge.classifier.hidden_level import limited_db, lost_gain_db
 from edge.detect.detector import Onset
 from edge.locate import Locator
 from edge.recognise.loudness import (
+    QUIETEST_ROOM_DBFS,
     clips,
     clips_as_noise,
     decibels,
@@ -34,7 +36,6 @@ GUN_DB_SPL = 117.5
 # if it is within 30 dB of the sound.
 ROOM_HEARD, LOUD_ROOM_HEARD = 3 * ANALYSIS_RATE_HZ, 3 * ANALYSIS_RATE_HZ // 10
 LOUD_ROOM_UNDER_DB = 30.0
-QUIETEST_ROOM_DBFS = -105.0  # anything lower is digital silence
 NORMALISED_LOSS_DB = 1.0  # a file that was scaled to its peak touches full scale, but loses less
 STEADY_POWER_RATIO = 3.0  # a noise's loudest 10 ms stays under this many times its mean
 ATTACK_HOPS, BANG_RISE_DB = 4, 20.0  # a bang rises this much in 40 ms; a voice takes longer
@@ -64,6 +65,7 @@ class WindowMeter:
     ) -> None:
         self._locator, self._health = locator, health
         self._raw, self._pressure = raw, pressure
+        self.foreground = Foreground(pressure)
         self._downmix = Downmix(rate_hz)
         sensor, layout = site.sensor, Layout(site.sensor, raw.samples.shape[1])
         self._pressure_channels = np.flatnonzero(layout.mix[:, 0])
@@ -135,7 +137,10 @@ class WindowMeter:
             loud_as_a_gun = source.least_db_spl(least_dbfs, bearing, direct_share) >= GUN_DB_SPL
 
         beam = self._beam(bearing, pressure, start, stop)
-        sound = Sound(pressure, beam, LEAD, level_dbfs, background_dbfs, likely_db_spl)
+        room_heard = background_dbfs is not None or onset.at > ROOM_HEARD
+        foreground_dbfs = self.foreground.dbfs(onset.at, bearing, room_heard=room_heard)
+        levels = level_dbfs, background_dbfs, likely_db_spl, foreground_dbfs
+        sound = Sound(pressure, beam, LEAD, *levels)
         steady = bool(powers.max() < STEADY_POWER_RATIO * powers.mean())
         overloaded = clipped if self._installed else level_dbfs - recorded_dbfs > NORMALISED_LOSS_DB
         distorted = overloaded or hidden_db > 0

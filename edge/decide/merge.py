@@ -2,16 +2,14 @@
 
 from edge.classifier.detection import Detection
 from edge.detect.detector import OnsetKind
-from edge.geometry import wrap_deg
 from edge.recognise.loudness import LOUDEST_S
-from edge.records import ANALYSIS_RATE_HZ, Bearing
+from edge.records import ANALYSIS_RATE_HZ
 
 LONGEST_EVENT = 10 * ANALYSIS_RATE_HZ  # a sound that goes on is reported again this often
 LATEST_STRONG_ECHO_S = 0.445  # 150 m of extra path. Sooner, an echo may be as loud as its source
 SLOWEST_DECAY_DB_PER_S = 10.0  # a cathedral's reverberation
 NEW_BLAST_DB = 2.0  # reverberation only falls, so a rise of this much takes another shot
 QUIETER_DB = 6.0  # an everyday sound this far under an earlier one is its rattle or tail
-SAME_PLACE_DEG = 20.0  # one voice's syllables scatter by less
 
 
 def could_be_echo(apart_s: float, loss_db: float) -> bool:
@@ -28,17 +26,10 @@ def continues(earlier: Detection, later: Detection) -> bool:
     if apart > LONGEST_EVENT:
         return False
     if not second.urgent:
-        alike = second.label == first.label and _same_place(earlier.bearing, later.bearing)
+        alike = second.label == first.label and later.bearing.matches(earlier.bearing)
         return alike or loss_db > QUIETER_DB or later.onset.kind is OnsetKind.SUSTAINED
     if not (first.sure and first.label == second.label):
         return False
     if second.label == "gunshot":
         return later.rise_db < NEW_BLAST_DB and could_be_echo(apart / ANALYSIS_RATE_HZ, loss_db)
-    return later.onset.kind is OnsetKind.SUSTAINED or _same_place(earlier.bearing, later.bearing)
-
-
-def _same_place(first: Bearing, second: Bearing) -> bool:
-    if first.azimuth_deg is None or second.azimuth_deg is None:
-        return True
-    apart_deg = abs(wrap_deg(first.azimuth_deg - second.azimuth_deg))
-    return apart_deg < SAME_PLACE_DEG + (second.error_deg or 0)
+    return later.onset.kind is OnsetKind.SUSTAINED or later.bearing.matches(earlier.bearing)

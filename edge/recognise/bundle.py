@@ -50,8 +50,8 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     thresholds: dict[Label, Probability]  # for a label that is not listed, DEFAULT_THRESHOLD
     calibrated_thresholds: dict[Label, Probability] = {}  # these instead, if the level is known
     source_level_evidence: dict[Label, Curve] = {}  # by dB SPL at 1 m, where that is known
-    prominence_evidence: dict[Label, Curve] = {}  # otherwise by dB over the background
-    clip_level_evidence: dict[Label, Curve] = {}  # with no background either, by dBFS
+    prominence_evidence: dict[Label, Curve] = {}  # otherwise by dB over what came before
+    clip_level_evidence: dict[Label, Curve] = {}  # if nothing did, by dBFS
     # Added to the threshold's log-odds, by the seconds heard.
     threshold_offsets: dict[Label, Curve] = field(default_factory=dict, name="caution")
     adapted_to: str | None = None  # the site, if the model was adapted to one

@@ -8,6 +8,7 @@ import numpy as np
 from edge.detect.detector import HOPS_PER_S, SILENCE_DBFS
 from edge.records import CLIPPED, FLAT_TOP, HOP, Samples
 
+QUIETEST_ROOM_DBFS = -105.0  # anything lower is digital silence
 LOUDEST_HOPS = 20
 LOUDEST_S = LOUDEST_HOPS / HOPS_PER_S
 _LOUDEST_SPAN = np.full(LOUDEST_HOPS, 1 / LOUDEST_HOPS)

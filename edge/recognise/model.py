@@ -112,8 +112,8 @@ def level_evidence(manifest: Manifest, sound: Sound) -> np.ndarray:
     """The log-odds that the sound's level adds to each label."""
     if sound.source_db_spl is not None:
         curves, level_db = manifest.source_level_evidence, sound.source_db_spl
-    elif sound.background_dbfs is not None:
-        curves, level_db = manifest.prominence_evidence, sound.level_dbfs - sound.background_dbfs
+    elif sound.prominence_db is not None:
+        curves, level_db = manifest.prominence_evidence, sound.prominence_db
     else:
         curves, level_db = manifest.clip_level_evidence, sound.level_dbfs
     return np.array([_read(curves.get(label), level_db) for label in manifest.labels])

@@ -69,8 +69,8 @@ class LoggedModel:
             expit(logit(prediction.scores.get(label, 0)) - threshold_offset(manifest, label, sound))
             for label in LABELS
         ]
-        background_dbfs = np.nan if sound.background_dbfs is None else sound.background_dbfs
-        levels = sound.source_db_spl or np.nan, sound.level_dbfs - background_dbfs, sound.level_dbfs
+        prominence_db = np.nan if sound.prominence_db is None else sound.prominence_db
+        levels = sound.source_db_spl or np.nan, prominence_db, sound.level_dbfs
         padded = np.pad(logits, (0, len(LABELS) - len(logits)))
         self._rows.append((padded, scores, self.now_s, heard_s(sound), *levels))
         if not self._patient:
