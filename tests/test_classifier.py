@@ -18,8 +18,8 @@ from tools.training.trials import LoggedModel, windows_in
 
 
 def hearing(label=None):
-    """A stand-in for YAMNet that is sure of one threat, or else of speech."""
-    return Verifier(lambda samples: np.eye(521)[CLASSES[label].agreeing[0] if label else 0])
+    """A stand-in for YAMNet that is sure of one threat, or else of music."""
+    return Verifier(lambda samples: np.eye(521)[CLASSES[label].agreeing[0] if label else 132])
 
 
 @dataclass

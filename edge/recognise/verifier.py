@@ -29,19 +29,19 @@ class Classes(NamedTuple):
 
 
 _GUNFIRE = [420, 421, 422, 423, 424, 425]
-# What it also hears in true shots: doors, fireworks, blows, breakage, silence and places.
+# What it also hears in true shots: doors, fireworks, blows, breakage, silence, places and talk.
 _BANGS = [348, 352, 353, 413, *range(426, 432), 452, 455, *range(460, 465), 466, 478]
-_PLACES = [494, 498, 500, 501, 504]
+_PLACES = [0, 494, 498, 500, 501, 504]
 _NO_SHOT = sorted({*range(521)} - {*_GUNFIRE, *_BANGS, *_PLACES})
-_SCREAMS = [6, 7, 9, 10, 11]  # shout, bellow, yell, children shouting, screaming
-# A baby, whistling, cheers, applause, a crowd, dogs, music, vehicles, squeaks, alarms and tools.
-_NO_SCREAM = [20, 35, 61, 62, 64, 69, 132, 294, 316, 355, 382, 390, 396, 412]
+_SCREAMS = [9, 11]  # yell and screaming; it hears more shouting in playgrounds than in screams
+# A baby, whistling, cheers, applause, a crowd, play, dogs, music, vehicles, squeaks, alarms, tools.
+_NO_SCREAM = [20, 35, 61, 62, 64, 66, 69, 132, 294, 316, 355, 382, 390, 396, 412]
 CLASSES: dict[Label, Classes] = {
-    "gunshot": Classes(_GUNFIRE, 0.8, _NO_SHOT, 1.6, unopposed_log_odds=0.5),
-    "scream": Classes(_SCREAMS, 1.6, _NO_SCREAM, 1.6, unopposed_log_odds=0.25),
+    "gunshot": Classes(_GUNFIRE, 0.8, _NO_SHOT, 2.2, unopposed_log_odds=0.7),
+    "scream": Classes(_SCREAMS, 1.2, _NO_SCREAM, 1.2, unopposed_log_odds=0.0),
 }
 # In noise it misses most threats, so its veto counts in full only far over the background.
-PROMINENCES_DB, VETO_SHARES = [15.0, 40.0], [0.3, 1.0]
+SNRS_DB, VETO_SHARES = [20.0, 40.0], [0.1, 1.0]
 
 
 class Verifier:
@@ -96,6 +96,6 @@ def _log_odds(classes: Classes, scores: Samples, sound: Sound) -> float:
     log_odds += classes.agreeing_weight * math.log10(1 + 100 * scores[classes.agreeing].sum())
     log_odds -= classes.rival_weight * math.log10(1 + 100 * scores[classes.rivals].max())
     if log_odds < 0 and sound.background_dbfs is not None:
-        prominence_db = sound.level_dbfs - sound.background_dbfs
-        log_odds *= np.interp(prominence_db, PROMINENCES_DB, VETO_SHARES)
+        snr_db = sound.level_dbfs - sound.background_dbfs
+        log_odds *= np.interp(snr_db, SNRS_DB, VETO_SHARES)
     return float(np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS))
