@@ -3,7 +3,8 @@ import pytest
 
 from edge.recognise.bundle import read_bundle
 from edge.records import LABELS
-from tools.training.operating_point import HeldOutTrials, Trials, fitted, passed_by
+from tools.training.held_out import HeldOutTrials, Trials
+from tools.training.operating_point import fitted, passed_by
 from tools.training.recipe import SHIPPED_RECIPE, read_recipe
 from tools.training.trials import WINDOW
 
@@ -23,7 +24,7 @@ def test_level_counts_only_for_the_label_that_it_tells():
             window["logits"][0, LABELS.index(label)] += 2
             window["heard_s"], window["source_db_spl"] = 0.9, rng.normal(level_db, 6)
             trials.add(label, window)
-    heard = HeldOutTrials(trials, Trials(), Trials(), Trials())
+    heard = HeldOutTrials(trials, Trials(), Trials(), Trials(), Trials())
     manifest = fitted(read_bundle().manifest, heard, read_recipe(SHIPPED_RECIPE).budgets)
     rises = {
         label: np.diff(np.interp([88, 112], *np.transpose(curve)))[0]

@@ -17,7 +17,7 @@ from edge.recognise.loudness import hop_powers, loudest_dbfs
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import BEAM_PRESSURE_SHARE, HOP, LEAD, NOTABLE, Samples, Sound
 from tools.training import acoustics, modelled
-from tools.training.augment import colouring, vary
+from tools.training.augment import SPEED_OCTAVES, USUAL_OCTAVES, colouring, vary
 from tools.training.corpus import Clip
 from tools.training.gear import through_gear
 from tools.training.sources import HARMLESS, DrySound, kind_of
@@ -26,6 +26,7 @@ SPAN = 90 * HOP  # the longest decision window
 BEFORE, DRY, AFTER = 48 * HOP, 160 * HOP, 176 * HOP
 WET = DRY + acoustics.ROOM_TAPS
 STRETCH = 512 * HOP  # of a long recording
+TALK = {"meeting", "reading", "talk"}  # subclasses of long recordings
 MOST_UNHEARD = 500  # plays in a row
 SHOT_OVERLOAD_DB, OVERLOAD_DB = 35, 12  # only a shot or a fault goes far past full scale
 _DIFFUSE = np.array([[1], [3**-0.5]], np.float32)
@@ -124,7 +125,8 @@ class Studio:
 
     def _overhear(self, clip: Clip) -> Iterator[Example]:
         rng = self._rng
-        speed = 2 ** rng.triangular(-0.35, 0, 0.35)
+        slowest, fastest = SPEED_OCTAVES["speech"] if clip.subclass in TALK else USUAL_OCTAVES
+        speed = 2 ** rng.triangular(slowest, 0, fastest)
         length = int(STRETCH * speed)
         start = int(rng.integers(max(len(clip.samples) - length, 0) + 1))
         stretch = soxr.resample(clip.samples[start:][:length], RATE_HZ * speed, RATE_HZ, "LQ")

@@ -55,7 +55,9 @@ def fit(
     heard = round(kept * schedule.heard_per_kept)
     sounders = round(heard * schedule.sounder_share)
     counts = size - kept, heard - sounders, sounders
-    renderer = dataclasses.replace(renderer, shot_weight=schedule.shot_weight)
+    renderer = dataclasses.replace(
+        renderer, shot_weight=schedule.shot_weight, crash_share=schedule.crash_share
+    )
     rendered = _rendered(renderer, counts, seed, range(done, rounds))
     for number, shard in enumerate(tqdm(rendered, "rounds", rounds, initial=done), done):
         rng = np.random.default_rng([seed, number, 1])

@@ -1,10 +1,6 @@
 """Fits how much a sound's level counts, and how sure the model must be before it alarms."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-
 import numpy as np
-import soxr
 from msgspec import Struct
 from msgspec.structs import replace
 from scipy.optimize import minimize
@@ -13,16 +9,14 @@ from scipy.special import expit, logsumexp
 from edge.geometry import Vector
 from edge.recognise.bundle import Curve, Manifest
 from edge.recognise.model import Model
-from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import NOTABLE, THREATS, Label, Samples
+from edge.records import NOTABLE, THREATS, Label
 from tools.training.corpus import Clip
-from tools.training.scenes import Setting, in_turn
-from tools.training.trials import WINDOW, LoggedModel, everyday, in_rooms, windows_in
+from tools.training.held_out import CALL_S, HARMLESS, HeldOutTrials, Trials, hear_held_out
 
 # The measures of level, of which a window has the first that is known, with their curves' knots.
 KNOTS_DB = {
     "source_db_spl": np.arange(76.0, 131, 6),
-    "prominence_db": np.arange(5.0, 66, 10),
+    "prominence_db": np.arange(-6.0, 55, 6),
     "level_dbfs": np.arange(-65.0, -14, 10),
 }
 CALIBRATION_ERROR_DB = 2.5  # the standard deviation that the curves allow for
@@ -30,12 +24,6 @@ CALIBRATION_ERROR_DB = 2.5  # the standard deviation that the curves allow for
 NETWORK_ERRORS = {"gunshot": 1.5}
 HARMLESS_WEIGHT = 30  # against the threats': the curves should fit where false alarms are rare
 ROUGHNESS_COST, DELAY_COST = 2e-3, 2e-2
-# The everyday sounds: this many are sharp bangs, and of those and of the rest, this many are as
-# loud as a scream.
-BANG_SHARE = 0.3
-RACKET_SHARES = {True: 0.1, False: 0.02}
-CALL_S = 10  # alarms closer together reach an operator as one call
-LOUD_ROOM_DB_SPL = 78
 TAIL_TRIALS = 15
 
 
@@ -47,98 +35,10 @@ class Budgets(Struct, frozen=True, forbid_unknown_fields=True):
     per_1000_clips: dict[Label, float]
 
 
-@dataclass
-class Trials:
-    """Sounds of known label, each with the decision windows in which the network heard it."""
-
-    labels: list[str] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    windows: list[np.ndarray] = field(default_factory=list)
-
-    def add(self, label: str, windows: np.ndarray, weight: float = 1.0) -> None:
-        self.labels.append(label)
-        self.weights.append(weight)
-        self.windows.append(windows)
-
-    def of(self, labels: frozenset[str], measure: str) -> "Table":
-        """With the windows that have this measure. The weights sum to one."""
-        chosen = [index for index, label in enumerate(self.labels) if label in labels]
-        rows = np.concatenate([np.empty(0, WINDOW), *(self.windows[index] for index in chosen)])
-        trials = np.repeat(np.arange(len(chosen)), [len(self.windows[index]) for index in chosen])
-        known = (
-            np.isnan(rows["prominence_db"])
-            if measure == "level_dbfs"
-            else np.isfinite(rows[measure])
-        )
-        weights = np.array(self.weights)[chosen]
-        return Table(rows[known], trials[known], weights / (weights.sum() or 1))
-
-
-@dataclass
-class Table:
-    rows: np.ndarray
-    trials: np.ndarray  # of each row
-    weights: Vector  # of each trial
-
-    def best(self, of_rows: Vector) -> Vector:
-        best = np.full(len(self.weights), -50.0)
-        np.maximum.at(best, self.trials, of_rows)
-        return best
-
-
-@dataclass
-class HeldOutTrials:
-    """What the box's own pipeline made of the held-out recordings."""
-
-    halls: Trials  # calibrated, at lifelike levels
-    rooms: Trials  # every sound a little over the background
-    places: Trials  # long harmless recordings as they are, CALL_S at a time
-    clips: Trials  # short files as they are
-
-
-HARMLESS = frozenset({"speech", "stamp", "chair", "beep", "other", "background"})
-
-
 def choose_operating_point(
     model: Model, held_out: list[Clip], measured: list[tuple[Vector, Vector]], budgets: Budgets
 ) -> Manifest:
     return fitted(model.manifest, hear_held_out(model, held_out, measured, budgets.plays), budgets)
-
-
-def hear_held_out(
-    model: Model, clips: list[Clip], measured: list[tuple[Vector, Vector]], plays: int
-) -> HeldOutTrials:
-    rng, recorder = np.random.default_rng(0), LoggedModel(model, patient=True)
-    heard = HeldOutTrials(Trials(), Trials(), Trials(), Trials())
-    short = [clip for clip in clips if not clip.shots_s]
-    sounds = _everyday_sounds(clips, 3 * plays // 4)
-    notable = [
-        clip
-        for label in sorted(NOTABLE)
-        for clip in in_turn(
-            [c for c in short if c.label == label], plays // (10 if label in THREATS else 40), rng
-        )
-    ]
-    for trial in in_rooms(recorder, sounds + notable, clips, Setting(False, measured=measured), 1):
-        heard.rooms.add(trial.clip.label, trial.windows)
-    # Rackets are rare and cause most false alarms, so half of the plays are, at a low weight.
-    for loud in (0, 1):
-        half, setting = (sounds + notable)[loud::2], Setting(True, racket_share=loud)
-        for trial in in_rooms(recorder, half, clips, setting, 2 + loud):
-            share = RACKET_SHARES[trial.clip.is_bang] if trial.clip.label in HARMLESS else 0.5
-            heard.halls.add(trial.clip.label, trial.windows, share if loud else 1 - share)
-
-    for index, clip in enumerate(sounds[: plays // 2] + notable):
-        samples = clip.as_recorded * np.float32(10 ** -rng.uniform(0, 0.5))
-        heard.clips.add(clip.label, windows_in(recorder, _form(samples, index % 2), None))
-    for clip in (clip for clip in clips if clip.label == "background"):
-        for form in range(4):
-            samples = _form(clip.as_recorded, form)
-            full_scale_db_spl = LOUD_ROOM_DB_SPL - 20 * float(np.log10(samples.std()))
-            windows = windows_in(recorder, samples, full_scale_db_spl)
-            for call in range(round(len(samples) / RATE_HZ / CALL_S)):
-                heard.places.add(clip.label, windows[windows["at_s"] // CALL_S == call])
-    return heard
 
 
 def fitted(manifest: Manifest, heard: HeldOutTrials, budgets: Budgets) -> Manifest:
@@ -150,7 +50,7 @@ def fitted(manifest: Manifest, heard: HeldOutTrials, budgets: Budgets) -> Manife
         threat = label in THREATS
         curves["source_db_spl"][label], _ = _fit(manifest, label, "source_db_spl", [heard.halls])
         if threat:
-            uncalibrated = [heard.rooms, heard.rooms, heard.halls, heard.places]
+            uncalibrated = [heard.rooms, heard.rooms, heard.halls, heard.places, heard.chatter]
             curves["prominence_db"][label], offsets[label] = _fit(
                 manifest, label, "prominence_db", uncalibrated
             )
@@ -293,23 +193,3 @@ def _curve(measures: Vector | list[float], odds: Vector) -> Curve:
         (float(x), round(float(y), 2) + 0.0)
         for x, y in zip(measures, odds.clip(-30, 30), strict=True)
     ]
-
-
-def _form(samples: Samples, number: int) -> Samples:
-    """As it is, through a telephone's bandwidth, and for further hours slower and faster."""
-    if number == 1:
-        return soxr.resample(soxr.resample(samples, RATE_HZ, 8000), 8000, RATE_HZ)
-    return soxr.resample(samples, [0.87, 1.2][number - 2], 1) if number else samples
-
-
-def _everyday_sounds(clips: list[Clip], count: int) -> list[Clip]:
-    """Drawn so that no kind of sound dominates because many recordings of it were to be had."""
-    clips = everyday(clips)
-    kinds = Counter((clip.label, clip.subclass) for clip in clips)
-    weights = np.array([max(kinds[clip.label, clip.subclass], 8) ** -0.7 for clip in clips])
-    bangs = np.array([clip.is_bang for clip in clips])
-    for members, share in [(bangs, BANG_SHARE), (~bangs, 1 - BANG_SHARE)]:
-        weights[members] *= share / weights[members].sum().clip(1e-9)
-    # Even steps through the weights give each clip its due, without the noise of a lottery.
-    drawn = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(count) + 0.5) / count)
-    return [clips[index] for index in np.random.default_rng(0).permutation(drawn)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from edge.geometry import Vector
+from edge.geometry import Vector, orientation
 from edge.recognise.loudness import hop_powers, loudest_dbfs
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import Samples
@@ -20,7 +20,9 @@ from tools.training.augment import excerpt
 from tools.training.corpus import Clip
 
 FULL_SCALE_DB_SPL = 120.0
-SLOT, ONSET, LONGEST_SOUND = 3 * RATE_HZ, RATE_HZ // 4, 2 * RATE_HZ
+# A slot is so long that one sound is not the next one's foreground.
+SLOT, ONSET, LONGEST_SOUND = 4 * RATE_HZ, RATE_HZ // 4, 2 * RATE_HZ
+LONGEST_RESPONSE = 3 * RATE_HZ // 4
 # Assumed levels 1 m from the source, over the loudest 200 ms.
 SOURCE_DB_SPL = {
     "gunshot": (110, 140), "scream": (88, 112), "shout": (85, 100), "glass": (85, 105),
@@ -67,7 +69,7 @@ class Scene:
         """The next slot, with the clip starting at ONSET, and its dB over the background."""
         rng = self._rng
         dry = excerpt(clip.samples, LONGEST_SOUND, rng)
-        response = self._response().astype(np.float32)[: SLOT - ONSET - LONGEST_SOUND]
+        response = self._response().astype(np.float32)[:LONGEST_RESPONSE]
         wet = signal.fftconvolve(dry[:, None], response, axes=0)
         heard_dbfs = loudest_dbfs(hop_powers(wet[:, 0]))
         gain_db = self._background_dbfs + rng.uniform(8, 32) - heard_dbfs
@@ -82,7 +84,9 @@ class Scene:
         rng, measured = self._rng, self._setting.measured
         if not self._setting.calibrated:
             if measured and rng.random() < 0.6:
-                return measured[rng.integers(len(measured))][0]
+                response = measured[rng.integers(len(measured))][0].copy()
+                response[:, 1:] @= orientation(rng.uniform(0, 360))
+                return response
             return acoustics.simulated_room(rng)[0]
         x, y, _ = self._hall.size_m
         anywhere = rng.uniform((0.5, 0.5), (x - 0.5, y - 0.5))

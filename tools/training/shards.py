@@ -17,6 +17,7 @@ from tools.training.sources import (
     HARMLESS,
     DrySound,
     all_kinds,
+    crashes,
     excerpts,
     modelled_sources,
     recorded_sources,
@@ -48,6 +49,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     heard_per_kept: Annotated[float, Meta(ge=1)]
     sounder_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the onsets that are scored
     shot_weight: Annotated[float, Meta(gt=0)] = 1  # how much more often recorded shots are played
+    crash_share: Annotated[float, Meta(ge=0, le=1)] = 0  # of the sounds that are played
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Renderer:
     measured: list[tuple[Vector, Vector]]
     modelled: bool = True
     shot_weight: float = 1
+    crash_share: float = 0
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -72,6 +75,7 @@ class Renderer:
         gunfire = [clip for clip in self.clips if clip.shots_s]
         harmless = [clip for clip in self.clips if clip.label == "background"]
         sources += excerpts(harmless, 1 + played // 12, rng)
+        sources += crashes(self.clips, 1 + played // 40, self.crash_share, rng)
         parts = [
             islice(studio.played(sources), played),
             islice(studio.overheard(gunfire), round(GUNFIRE_SHARE * played)),

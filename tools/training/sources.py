@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 from numpy.random import Generator
 
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
@@ -11,6 +12,7 @@ from edge.records import THREATS, VOICES, Samples
 from edge.simulate import sounds
 from tools.training import modelled
 from tools.training.acoustics import looped
+from tools.training.augment import excerpt
 from tools.training.corpus import MIXED_SUBCLASSES, OUTDOOR_SUBCLASSES, Clip
 
 SHARES = {
@@ -39,6 +41,7 @@ TIMED_SHOTS_SHARE = 0.25  # of the recorded shots: they are many, but from few g
 FIRST_SHOT_GAP_S = 0.6
 HARMLESS = "harmless"  # the label of a sound that is known only to be an everyday one
 EXCERPT, EXCERPT_SHARE = 5 * RATE_HZ // 2, 0.07
+DEBRIS = {"crash", "dishes", "door_slam", "impact", "metal_impact", "tools", "wood_impact"}
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,21 @@ def excerpts(recordings: list[Clip], count: int, rng: Generator) -> list[DrySoun
     drawn = rng.choice(len(recordings), count, p=weights / weights.sum())
     cuts = [(looped(recordings[i].samples, EXCERPT, rng), kind_of(recordings[i])) for i in drawn]
     return [DrySound(cut, HARMLESS, kind, EXCERPT_SHARE / count) for cut, kind in cuts if cut.any()]
+
+
+def crashes(clips: list[Clip], count: int, share: float, rng: Generator) -> list[DrySound]:
+    """Few are recorded, so these are heaps of recorded blows: shelves fall, or cars collide."""
+    blows = [clip.samples for clip in clips if clip.subclass in DEBRIS]
+    made = []
+    for _ in range(count if blows and share else 0):
+        heap, lasts_s = np.zeros(EXCERPT, np.float32), sounds.spread(rng, 0.2, 1.2)
+        for delay in [0, *rng.random(rng.integers(5, 30)) ** 1.5]:
+            blow = excerpt(blows[rng.integers(len(blows))], RATE_HZ // 2, rng)
+            blow = soxr.resample(blow, 1, sounds.spread(rng, 0.8, 2.2), "LQ")
+            gain = sounds.spread(rng, 0.3, 1) * (1 - 0.6 * delay)
+            heap[int(delay * lasts_s * RATE_HZ) :][: len(blow)] += gain * blow
+        made.append(DrySound(heap, HARMLESS, "", share / count))
+    return made
 
 
 def kind_of(clip: Clip) -> str:
