@@ -31,3 +31,15 @@ def test_level_counts_only_for_the_label_that_it_tells():
         for label, curve in manifest.source_level_evidence.items()
     }
     assert rises["gunshot"] > 4 > 1 > rises["scream"]
+
+
+def test_a_threshold_can_be_reached_however_sure_the_network_is_of_harmless_sounds():
+    trials = Trials()
+    for label, logit in [("other", 15), ("gunshot", 25)] * 50:
+        window = np.zeros(1, WINDOW)
+        window["logits"][0, LABELS.index("gunshot")] = logit
+        window["heard_s"], window["source_db_spl"] = 0.9, 100
+        trials.add(label, window)
+    heard = HeldOutTrials(Trials(), Trials(), trials, Trials(), Trials())
+    manifest = fitted(read_bundle().manifest, heard, read_recipe(SHIPPED_RECIPE).budgets)
+    assert 0.99999 < manifest.calibrated_thresholds["gunshot"] < 1

@@ -25,6 +25,7 @@ NETWORK_ERRORS = {"gunshot": 1.5}
 HARMLESS_WEIGHT = 30  # against the threats': the curves should fit where false alarms are rare
 ROUGHNESS_COST, DELAY_COST = 2e-3, 2e-2
 TAIL_TRIALS = 15
+MOST_LOG_ODDS = 30
 
 
 class Budgets(Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,10 +87,8 @@ def fitted(manifest: Manifest, heard: HeldOutTrials, budgets: Budgets) -> Manife
         ]
     return replace(
         manifest,
-        thresholds={label: round(float(expit(x)), 5) for label, x in uncalibrated_odds.items()},
-        calibrated_thresholds={
-            label: round(float(expit(x)), 5) for label, x in calibrated_odds.items()
-        },
+        thresholds=_scores(uncalibrated_odds),
+        calibrated_thresholds=_scores(calibrated_odds),
         source_level_evidence=curves["source_db_spl"],
         prominence_evidence=curves["prominence_db"],
         clip_level_evidence=curves["level_dbfs"],
@@ -188,8 +187,13 @@ def _ramps(values: Vector, knots: Vector | list[float]) -> Vector:
     return ((values[:, None] - np.array(knots[:-1])) / np.diff(knots)).clip(0, 1)
 
 
+def _scores(odds: dict[Label, float]) -> dict[Label, float]:
+    """Never rounded, since a threshold of one is never reached."""
+    return {label: float(expit(min(x, MOST_LOG_ODDS))) for label, x in odds.items()}
+
+
 def _curve(measures: Vector | list[float], odds: Vector) -> Curve:
     return [
         (float(x), round(float(y), 2) + 0.0)
-        for x, y in zip(measures, odds.clip(-30, 30), strict=True)
+        for x, y in zip(measures, odds.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS), strict=True)
     ]
