@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.capture.ring import Ring
 from edge.classifier.detection import Detection
-from edge.recognise.loudness import LOUDEST_HOPS, QUIETEST_ROOM_DBFS, decibels
+from edge.recognise.loudness import LOUDEST_HOPS, QUIETEST_ROOM_DBFS, decibels, hop_powers
 from edge.records import ANALYSIS_RATE_HZ, HOP, LEAD, Bearing
 
 SPAN = LOUDEST_HOPS * HOP
@@ -42,10 +42,9 @@ class Foreground:
             if 0 < at - end < TALK_REMEMBERED and bearing.matches(talker)
         ]
         if room_heard:
-            spans = self._pressure.read(at - LEAD - RECENT_SPANS * SPAN, at - LEAD).reshape(
-                -1, SPAN
-            )
-            levels.append(decibels(np.sort(np.vecdot(spans, spans))[-RECENT_RANK] / SPAN))
+            recent = self._pressure.read(at - LEAD - RECENT_SPANS * SPAN, at - LEAD)[:, 0]
+            powers = hop_powers(recent).reshape(RECENT_SPANS, LOUDEST_HOPS).mean(axis=1)
+            levels.append(decibels(np.sort(powers)[-RECENT_RANK]))
         return max((dbfs for dbfs in levels if dbfs > QUIETEST_ROOM_DBFS), default=-inf)
 
     def note(self, detection: Detection) -> None:
