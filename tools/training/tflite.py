@@ -16,33 +16,30 @@ class Graph:
     """One float input and one output. Tensors are known by their index; LiteRT infers shapes."""
 
     def __init__(self, *input_shape: int) -> None:
-        self._model = schema.ModelT()
-        self._graph = schema.SubGraphT()
-        self._model.version, self._model.subgraphs = 3, [self._graph]
-        self._model.buffers, self._model.operatorCodes = [schema.BufferT()], []
-        self._graph.tensors, self._graph.operators = [], []
+        self._buffers = [schema.BufferT()]
+        self._codes: list[schema.OperatorCodeT] = []
+        self._operators: list[schema.OperatorT] = []
+        self._tensors: list[schema.TensorT] = []
         self.input = self._tensor([1, *input_shape], "float32")
 
     def constant(self, values: ArrayLike, dtype: str = "float32") -> int:
         array = np.asarray(values, dtype)
-        buffer = schema.BufferT()
-        buffer.data = np.frombuffer(array.tobytes(), np.uint8)
-        self._model.buffers.append(buffer)
-        return self._tensor(list(array.shape), dtype, len(self._model.buffers) - 1)
+        self._buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))
+        return self._tensor(list(array.shape), dtype, len(self._buffers) - 1)
 
     def apply(self, operator: str, *inputs: int, options: str = "", **fields: Any) -> int:
         """Add a built-in operator such as "ADD". `options` names its table, such as "Add"."""
         code = schema.OperatorCodeT()
         code.builtinCode = getattr(schema.BuiltinOperator, operator)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
-        self._model.operatorCodes.append(code)
+        self._codes.append(code)
         node = schema.OperatorT()
-        node.opcodeIndex = len(self._model.operatorCodes) - 1
+        node.opcodeIndex = len(self._codes) - 1
         node.inputs, node.outputs = list(inputs), [self._tensor([], "float32")]
         if options:
             node.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
             node.builtinOptions = getattr(schema, f"{options}OptionsT")(**fields)
-        self._graph.operators.append(node)
+        self._operators.append(node)
         return node.outputs[0]
 
     def dense(self, rows: int, weights: ArrayLike, bias: ArrayLike, *, relu: bool = False) -> int:
@@ -78,8 +75,8 @@ class Graph:
             strideW=stride[1],
             fusedActivationFunction=_RELU if relu else _LINEAR,
         )
-        if self._graph.tensors[kernel].quantization:
-            self._model.operatorCodes[-1].version = _CONVOLUTION_OF_FLOATS_BY_BYTES
+        if self._tensors[kernel].quantization:
+            self._codes[-1].version = _CONVOLUTION_OF_FLOATS_BY_BYTES
         return output
 
     def pad(self, image: int, *widths: tuple[int, int]) -> int:
@@ -94,20 +91,25 @@ class Graph:
         return self.apply(operator, tensor, along, options="Reducer", keepDims=keep)
 
     def serialise(self, output: int) -> bytes:
-        self._graph.inputs, self._graph.outputs = [self.input], [output]
+        graph = schema.SubGraphT(
+            tensors=self._tensors, inputs=[self.input], outputs=[output], operators=self._operators
+        )
+        model = schema.ModelT(
+            version=3, operatorCodes=self._codes, subgraphs=[graph], buffers=self._buffers
+        )
         # XNNPACK takes on only operators whose shapes are stated, and is five times as fast.
         plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        trial = Interpreter(model_content=pack(self._model), experimental_op_resolver_type=plain)
+        trial = Interpreter(model_content=pack(model), experimental_op_resolver_type=plain)
         trial.allocate_tensors()
         for details in trial.get_tensor_details():
-            if details["index"] < len(self._graph.tensors):
-                self._graph.tensors[details["index"]].shape = details["shape"].tolist()
-        return pack(self._model)
+            if details["index"] < len(self._tensors):
+                self._tensors[details["index"]].shape = details["shape"].tolist()
+        return pack(model)
 
     def _bytes(self, weights: np.ndarray) -> int:
         scales = np.abs(weights).max(axis=(1, 2, 3)) / 127 + 1e-12
         kernel = self.constant(np.rint(weights / scales[:, None, None, None]), "int8")
-        self._graph.tensors[kernel].quantization = schema.QuantizationParametersT(
+        self._tensors[kernel].quantization = schema.QuantizationParametersT(
             scale=scales, zeroPoint=np.zeros(len(scales), np.int64)
         )
         return kernel
@@ -119,8 +121,8 @@ class Graph:
             getattr(schema.TensorType, dtype.upper()),
             buffer,
         )
-        self._graph.tensors.append(tensor)
-        return len(self._graph.tensors) - 1
+        self._tensors.append(tensor)
+        return len(self._tensors) - 1
 
 
 class _AlignedBuilder(flatbuffers.Builder):
