@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge.geometry import angle_between_deg, unit_vector
 from edge.pipeline import Pipeline
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.recognise.model import Model, load_model
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
@@ -35,7 +35,7 @@ def events_of(samples, blocks=(RATE,), site=SITE):
 
 def at(make, db_spl, seed=1):
     dry = make(np.random.default_rng(seed))
-    return dry * 10 ** ((db_spl - 120 - loudest_dbfs(hop_powers(dry))) / 20)
+    return at_level(dry, db_spl - 120)
 
 
 def in_hall(seconds, *cues):

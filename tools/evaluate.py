@@ -11,8 +11,9 @@ from tools.command import at_least, run_tool
 from tools.evaluation import scoring
 from tools.training.acoustics import measured_rooms
 from tools.training.corpus import read_corpus
+from tools.training.programme import everyday, programme
 from tools.training.scenes import Setting
-from tools.training.trials import LoggedModel, as_recorded, everyday, in_rooms, programme
+from tools.training.trials import LoggedModel, as_recorded, in_rooms
 
 SETTINGS = ("calibrated", "uncalibrated", "clips")
 

@@ -34,6 +34,12 @@ def loudest_dbfs(powers: Samples) -> float:
     return decibels(np.correlate(powers, _LOUDEST_SPAN, "full").max())
 
 
+def at_level(samples: Samples, level_dbfs: float) -> Samples:
+    """Scaled so that its loudest 200 ms has this level."""
+    gain_db = level_dbfs - loudest_dbfs(hop_powers(np.pad(samples, (0, HOP))))
+    return samples * 10 ** (gain_db / 20)
+
+
 def clips(frames: Samples) -> bool:
     return bool(frames.max() >= CLIPPED or frames.min() <= -CLIPPED)
 

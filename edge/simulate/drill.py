@@ -7,7 +7,7 @@ from edge.errors import EarshotError
 from edge.geometry import unit_vector
 from edge.locate.region import named
 from edge.pipeline import Pipeline
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.recognise.verifier import Verifier
 from edge.records import Event, Recogniser, Samples
 from edge.simulate.hall import Hall
@@ -72,8 +72,7 @@ def _record(sensor: Sensor, room: Room, spot_m: Spot | None) -> Samples:
         source_m = sensor_m + min(RANGE_M, reach_m / 2) * unit_vector(-azimuth_deg, 0.0)
     source_m[2] = room.source_height_m
     full_scale_db_spl = sensor.full_scale_db_spl or FULL_SCALE_DB_SPL
-    dry = gunshot(np.random.default_rng(2))
-    dry *= 10 ** ((SHOT_DB_SPL - full_scale_db_spl - loudest_dbfs(hop_powers(dry))) / 20)
+    dry = at_level(gunshot(np.random.default_rng(2)), SHOT_DB_SPL - full_scale_db_spl)
     moved = replace(sensor, position_m=tuple(sensor_m), layout=sensor.layout or "ambix")
     samples = SimulatedSensor(moved, Hall(tuple(size_m), reverberation_s=0.6)).record(
         LENGTH_S, [(LEAD_S, dry, source_m)], background_dbfs=BACKGROUND_DB_SPL - full_scale_db_spl

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.geometry import SOUND_SPEED_M_S, bearing_of
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.records import Samples
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
@@ -85,9 +85,8 @@ def building_site() -> Site:
 def record_holdup(sensor: Sensor, hall: Hall = HALL, cues: tuple[Cue, ...] = CUES) -> Samples:
     played = []
     for seed, cue in enumerate(cues):
-        dry = cue.make(np.random.default_rng(seed))
-        gain_db = cue.source_db_spl - FULL_SCALE_DB_SPL - loudest_dbfs(hop_powers(dry))
-        played.append((cue.start_s, dry * 10 ** (gain_db / 20), cue.source_m))
+        dry = at_level(cue.make(np.random.default_rng(seed)), cue.source_db_spl - FULL_SCALE_DB_SPL)
+        played.append((cue.start_s, dry, cue.source_m))
     background_dbfs = BACKGROUND_DB_SPL - FULL_SCALE_DB_SPL
     return SimulatedSensor(sensor, hall).record(LENGTH_S, played, background_dbfs=background_dbfs)
 

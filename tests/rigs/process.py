@@ -18,7 +18,7 @@ import numpy as np
 
 from edge.capture.alsa import PERIODS_PER_S
 from edge.listen.client import Client
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
 from edge.site import Site
@@ -74,9 +74,8 @@ class Scenes:
         """The hall, with one sound at a lifelike level, `ONSET_S` in."""
         if label is None:
             return self.hall.record(seconds, [])
-        level_dbfs = loudest_dbfs(hop_powers(dry := np.asarray(dry, np.float32)))
-        gain = 10 ** ((LEVELS_DB_SPL[label] - 120 - level_dbfs) / 20)
-        return self.hall.record(seconds, [(self.ONSET_S, gain * dry, source_m)])
+        dry = at_level(np.asarray(dry, np.float32), LEVELS_DB_SPL[label] - 120)
+        return self.hall.record(seconds, [(self.ONSET_S, dry, source_m)])
 
 
 class Process(Scenes):

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from edge.geometry import Vector, bearing_of, orientation
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level, hop_powers
 from edge.records import ANALYSIS_RATE_HZ, Samples
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
@@ -186,7 +186,7 @@ def _dry(label: str, clips: dict[str, list[Clip]], rng: Generator) -> Samples:
         sound = sound * np.minimum(rise, 1).astype(np.float32) ** rng.uniform(1, 2)
     _, softest_dbfs, loudest = SOUNDS[label]
     level_dbfs = softest_dbfs + (loudest - softest_dbfs) * rng.random() ** 1.3
-    return sound * 10 ** ((level_dbfs - loudest_dbfs(hop_powers(np.pad(sound, (0, 160))))) / 20)
+    return at_level(sound, level_dbfs)
 
 
 def _flawed(scene: Samples, sensor: Sensor, rng: Generator) -> Samples:

@@ -21,7 +21,7 @@ from edge.geometry import (
 )
 from edge.locate import Locator
 from edge.pipeline import Pipeline
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.records import ANALYSIS_RATE_HZ, Bearing, Event, Label, Prediction, Samples, Sound
 from edge.simulate import sounds
 from edge.simulate.hall import Hall
@@ -31,8 +31,8 @@ from edge.site.room import Room
 from edge.site.sensor import Sensor
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip
+from tools.training.programme import everyday
 from tools.training.scenes import EVERYDAY_DB_SPL, FULL_SCALE_DB_SPL, SOURCE_DB_SPL
-from tools.training.trials import everyday
 
 HALL = Hall((20.0, 15.0, 3.5), reverberation_s=0.8)
 SENSOR_M = (10.0, 1.0, 2.9)
@@ -158,7 +158,7 @@ class TrialMaker:
         level_dbfs = (
             self.rng.uniform(*SOURCE_DB_SPL.get(label, EVERYDAY_DB_SPL)) - FULL_SCALE_DB_SPL
         )
-        return sound * 10 ** ((level_dbfs - loudest_dbfs(hop_powers(sound))) / 20)
+        return at_level(sound, level_dbfs)
 
     def place(self, farthest_m: float = 14.0, height_m: float = 1.5) -> Vector:
         while True:

@@ -12,8 +12,8 @@ from edge.recognise.model import load_model
 from edge.records import ANALYSIS_RATE_HZ
 from tools.evaluation.week import DAY
 from tools.training.corpus import Clip
+from tools.training.programme import everyday
 from tools.training.scenes import Scene, Setting, in_turn
-from tools.training.trials import everyday
 
 OFFICE = {"footsteps", "keyboard", "mouse_click", "cough", "sneeze", "drinking", "clock_tick"}
 FOREIGN = ("siren", "car_horn", "dog", "baby_cry", "drill", "chainsaw", "glass", "explosion")

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.stats import beta
 
 from edge.records import LABELS, THREATS
-from tools.training.trials import EVERYDAY, Trial
+from tools.training.programme import EVERYDAY
+from tools.training.trials import Trial
 
 SCORED = ("gunshot", "scream", "shout", "glass")
 SNR_BANDS_DB = ((-np.inf, 15), (15, 25), (25, 40), (40, np.inf))

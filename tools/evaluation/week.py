@@ -12,8 +12,8 @@ from edge.recognise.verifier import Verifier
 from edge.records import ANALYSIS_RATE_HZ, Event
 from tools.evaluation.scoring import upper_bound
 from tools.training.corpus import Clip
+from tools.training.programme import everyday
 from tools.training.scenes import SLOT, Scene, Setting, in_turn
-from tools.training.trials import everyday
 
 # What the bank-hall paper counted in 13 hours.
 DAY = {"stamp": 547, "other": 368, "speech": 84, "chair": 23, "beep": 4}

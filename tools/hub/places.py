@@ -13,7 +13,7 @@ from edge.geometry import SOUND_SPEED_M_S, Vector, wrap_deg
 from edge.hub.recordings import merge_recordings
 from edge.locate.region import sees
 from edge.pipeline import Pipeline
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.records import ANALYSIS_RATE_HZ, Event, Recogniser
 from edge.simulate.hall import Hall
 from edge.simulate.sensor import SimulatedSensor
@@ -91,9 +91,9 @@ def hear_shots(
         rng = np.random.default_rng(number)
         clip = clips[int(rng.integers(len(clips)))] if clips else None
         dry = excerpt(clip.samples, ANALYSIS_RATE_HZ, rng) if clip else gunshot(rng)
-        gain_db = rng.uniform(*SHOT_DB_SPL) - FULL_SCALE_DB_SPL - loudest_dbfs(hop_powers(dry))
+        dry = at_level(dry, rng.uniform(*SHOT_DB_SPL) - FULL_SCALE_DB_SPL)
         path_m = np.linalg.norm(hall.images(place_m, sensor_m)[0], axis=1).min()
-        shot = FIRST_S + path_m / SOUND_SPEED_M_S, dry * 10 ** (gain_db / 20), place_m
+        shot = FIRST_S + path_m / SOUND_SPEED_M_S, dry, place_m
         samples = SimulatedSensor(true, hall, seed=seed + number).record(
             APART_S, [shot], background_dbfs=BACKGROUND_DB_SPL - FULL_SCALE_DB_SPL
         )

@@ -11,8 +11,8 @@ import tomlkit
 from edge.records import ANALYSIS_RATE_HZ, Samples
 from tools.timing.peer import RATE_HZ
 from tools.training.corpus import Clip
+from tools.training.programme import programme
 from tools.training.scenes import SLOT, Scene, Setting
-from tools.training.trials import programme
 
 SLOT_S = SLOT // ANALYSIS_RATE_HZ
 

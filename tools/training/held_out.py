@@ -1,6 +1,5 @@
 """Plays the held-out recordings through the box's own pipeline, and keeps every decision window."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,20 +7,19 @@ import numpy as np
 import soxr
 
 from edge.geometry import Vector
-from edge.recognise.loudness import hop_powers, loudest_dbfs
+from edge.recognise.loudness import at_level
 from edge.recognise.model import Model
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import HOP, NOTABLE, THREATS, Samples
+from edge.records import Samples
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip
-from tools.training.scenes import LONGEST_SOUND, Setting, in_turn
+from tools.training.programme import programme
+from tools.training.scenes import LONGEST_SOUND, Setting
 from tools.training.sources import VOICED_SUBCLASSES
-from tools.training.trials import WINDOW, LoggedModel, everyday, in_rooms, windows_in
+from tools.training.trials import WINDOW, LoggedModel, in_rooms, windows_in
 
 HARMLESS = frozenset({"speech", "stamp", "chair", "beep", "other", "background"})
-# The everyday sounds: this many are sharp bangs, and of those and of the rest, this many are as
-# loud as a scream.
-BANG_SHARE = 0.3
+# Of sharp bangs, and of other everyday sounds, this many are as loud as a scream.
 RACKET_SHARES = {True: 0.1, False: 0.02}
 CALL_S = 10  # alarms closer together reach an operator as one call
 LOUD_ROOM_DB_SPL = 78
@@ -84,7 +82,8 @@ class HeldOutTrials:
 def hear_held_out(
     model: Model, clips: list[Clip], measured: list[tuple[Vector, Vector]], plays: int
 ) -> HeldOutTrials:
-    recorder, sounds = LoggedModel(model, patient=True), _sounds(clips, plays)
+    recorder = LoggedModel(model, patient=True)
+    sounds = programme(clips, plays, np.random.default_rng(0))
     return HeldOutTrials(
         _in_halls(recorder, sounds, clips),
         _in_rooms(recorder, sounds, clips, measured),
@@ -138,8 +137,7 @@ def _chatter(sounds: list[Clip], minutes: int) -> Iterator[Samples]:
         for start in rng.integers(60 * RATE_HZ, size=rng.integers(40, 120)):
             voices = outbursts if rng.random() < OUTBURST_SHARE else talk
             part = excerpt(voices[rng.integers(len(voices))].samples, LONGEST_SOUND, rng)
-            gain_db = rng.normal(*CHATTER_DBFS) - loudest_dbfs(hop_powers(np.pad(part, (0, HOP))))
-            minute[start:][: len(part)] += 10 ** (gain_db / 20) * part
+            minute[start:][: len(part)] += at_level(part, rng.normal(*CHATTER_DBFS))
         yield minute
 
 
@@ -154,25 +152,3 @@ def _as_clips(recorder: LoggedModel, sounds: list[Clip]) -> Trials:
 
 def _by_telephone(samples: Samples) -> Samples:
     return soxr.resample(soxr.resample(samples, RATE_HZ, 8000), 8000, RATE_HZ)
-
-
-def _sounds(clips: list[Clip], count: int) -> list[Clip]:
-    """About `count` short sounds in random order, three quarters of them everyday ones."""
-    rng, sounds = np.random.default_rng(0), _everyday_sounds(clips, 3 * count // 4)
-    for label in sorted(NOTABLE):
-        of_label = [clip for clip in clips if clip.label == label and not clip.shots_s]
-        sounds += in_turn(of_label, count // (10 if label in THREATS else 40), rng)
-    return [sounds[index] for index in rng.permutation(len(sounds))]
-
-
-def _everyday_sounds(clips: list[Clip], count: int) -> list[Clip]:
-    """Drawn so that no kind of sound dominates because many recordings of it were to be had."""
-    clips = everyday(clips)
-    kinds = Counter((clip.label, clip.subclass) for clip in clips)
-    weights = np.array([max(kinds[clip.label, clip.subclass], 8) ** -0.7 for clip in clips])
-    bangs = np.array([clip.is_bang for clip in clips])
-    for members, share in [(bangs, BANG_SHARE), (~bangs, 1 - BANG_SHARE)]:
-        weights[members] *= share / weights[members].sum().clip(1e-9)
-    # Even steps through the weights give each clip its due, without the noise of a lottery.
-    drawn = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(count) + 0.5) / count)
-    return [clips[index] for index in drawn]

@@ -21,8 +21,8 @@ from edge.recognise.model import Model, seal
 from edge.records import NOTABLE
 from tools.training.corpus import REQUIRED, Clip, describe_sources
 from tools.training.operating_point import Budgets, choose_operating_point
+from tools.training.programme import everyday
 from tools.training.shards import Schedule
-from tools.training.trials import everyday
 
 ROOT = Path(__file__).parents[2]
 SHIPPED_RECIPE = ROOT / "models" / "recipe.toml"

@@ -4,22 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 from scipy.special import expit, logit
 from tqdm import tqdm
 
 from edge.pipeline import Pipeline
 from edge.recognise.model import Model, heard_s, predict, threshold_offset
 from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
-from edge.records import LABELS, NOTABLE, Event, Label, Prediction, Samples, Sound
+from edge.records import LABELS, Event, Label, Prediction, Samples, Sound
 from edge.site import Site
 from edge.site.sensor import Sensor
-from tools.training.corpus import MIXED_SUBCLASSES, OUTDOOR_SUBCLASSES, Clip
-from tools.training.scenes import ONSET, SLOT, Scene, Setting, in_turn
+from tools.training.corpus import Clip
+from tools.training.scenes import ONSET, SLOT, Scene, Setting
 
 SOUNDS_PER_SCENE = 60
-EVERYDAY = frozenset(LABELS) - NOTABLE
-SHARES = {"gunshot": 0.12, "scream": 0.12, "shout": 0.04, "glass": 0.04}
 NEVER_SURE = 2.0
 WINDOW = np.dtype(
     [
@@ -82,19 +79,6 @@ class LoggedModel:
     def take(self) -> np.ndarray:
         rows, self._rows = self._rows, []
         return np.array(rows, WINDOW)
-
-
-def everyday(clips: list[Clip]) -> list[Clip]:
-    unscored = MIXED_SUBCLASSES | OUTDOOR_SUBCLASSES
-    return [clip for clip in clips if clip.label in EVERYDAY and clip.subclass not in unscored]
-
-
-def programme(clips: list[Clip], count: int, rng: Generator) -> list[Clip]:
-    """About `count` sounds in random order, two thirds of them everyday ones."""
-    sounds = list(in_turn(everyday(clips), round(count * (1 - sum(SHARES.values()))), rng))
-    for label, share in SHARES.items():
-        sounds += in_turn([c for c in clips if c.label == label], round(count * share), rng)
-    return [sounds[index] for index in rng.permutation(len(sounds))]
 
 
 def in_rooms(
