@@ -13,12 +13,12 @@ from edge.records import ANALYSIS_RATE_HZ as RATE_HZ
 from edge.records import Samples
 from tools.training.augment import excerpt
 from tools.training.corpus import Clip
-from tools.training.programme import programme
+from tools.training.programme import EVERYDAY, programme
 from tools.training.scenes import LONGEST_SOUND, Setting
 from tools.training.sources import VOICED_SUBCLASSES
 from tools.training.trials import WINDOW, LoggedModel, in_rooms, windows_in
 
-HARMLESS = frozenset({"speech", "stamp", "chair", "beep", "other", "background"})
+HARMLESS = EVERYDAY | {"background"}
 # Of sharp bangs, and of other everyday sounds, this many are as loud as a scream.
 RACKET_SHARES = {True: 0.1, False: 0.02}
 CALL_S = 10  # alarms closer together reach an operator as one call
