@@ -69,7 +69,8 @@ def test_a_hold_up_signals_the_relay_and_turns_the_camera(tmp_path, dry):
             wait_for(lambda label=label: aimed_at(camera, PLACES_M[label]))
             wait_for(lambda before=releases: box.levels("alarm").count(0) > before)
             wait_for(lambda: box.levels("alarm")[-1] == 0)
-        assert box.stop() == 0
+        assert box.stop() == 0  # which makes any move that is still owed
+        assert aimed_at(camera, PLACES_M["gunshot"])
         wait_for(lambda: seen.on("availability") == ["online", "offline"])
     alarms = [event for event in box.events() if event["alarm"]]
     assert (alarms[0]["label"], alarms[-1]["label"]) == ("scream", "gunshot")
