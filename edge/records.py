@@ -126,6 +126,7 @@ class Event(Struct, frozen=True, kw_only=True):
     position_error_m: float | None = None  # the radius that holds the truth nine times in ten
     height_m: float | None = None  # above the floor; known only where a hub crossed bearings
     region_m: list[tuple[float, float]] = []  # the outline of where it may be, with no position
+    likely_position_m: tuple[float, float] | None = None  # an earlier like sound's, if it is surer
     floor: str | None = None
     room: str | None = None
     zone: str | None = None
@@ -145,6 +146,11 @@ class Event(Struct, frozen=True, kw_only=True):
     clock: Literal["set", "unset", "stepped"] = "set"
     test: bool = False
     drill: bool = False
+
+    @property
+    def best_position_m(self) -> tuple[float, float] | None:
+        """The place to tell people of, and the one that `zone` names."""
+        return self.likely_position_m or self.position_m
 
 
 class Levels(Struct, frozen=True):

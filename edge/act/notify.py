@@ -118,8 +118,8 @@ class Notifier(Output):
     ) -> None:
         assert event.time
         where = place_of(event) or "in the room"
-        if event.position_m:
-            where += ", at x {:.1f} m, y {:.1f} m".format(*event.position_m)
+        if event.best_position_m:
+            where += ", at x {:.1f} m, y {:.1f} m".format(*event.best_position_m)
         when = f"{self._site.local(event.time):%H:%M:%S %Z on %Y-%m-%d}"
         body = f"{lead}What: {event.label}. Where: {self._site.name}, {where}. When: {when}"
         body += " (the box's clock is not set)." if event.clock == "unset" else "."

@@ -30,10 +30,8 @@ def policy(rules: Rules, time: datetime | None = None, panel_set: bool | None = 
 
 def ruled(event: Event, sure: bool, alarm_labels: frozenset[Label], zones: list[Zone]) -> Event:
     """The event with its `alarm` and `reason`. `sure` says that it reached its threshold."""
-    label, at_m = event.label, event.position_m
-    here = [
-        zone for zone in zones if at_m and zone.floor == (event.floor or "") and zone.holds(at_m)
-    ]
+    label, spots_m = event.label, list(filter(None, (event.position_m, event.likely_position_m)))
+    here = [z for z in zones if z.floor == (event.floor or "") and any(map(z.holds, spots_m))]
     if not any(label in zone.alarm_on for zone in here):
         if label not in alarm_labels:
             return replace(event, alarm=False, reason=f"no rule raises the alarm for {label}")

@@ -10,6 +10,7 @@ from edge.decide.confirmation import Confirmation
 from edge.decide.merge import LONGEST_EVENT, continues
 from edge.decide.rules import ruled
 from edge.decide.scheduler import Segment
+from edge.locate.recent import RecentSources
 from edge.locate.region import place
 from edge.recognise.novelty import Novelty
 from edge.records import THREATS, Event, Label
@@ -36,6 +37,7 @@ class Tracker:
         self.alarm_labels: frozenset[Label] = THREATS
         self._site, self._confirmation, self._seconds = site, confirmation, seconds
         self._novelty = Novelty()
+        self._sources = RecentSources(site.room.source_height_m)
         self._tracks: list[Track] = []  # by onset. Ended ones stay while they can be continued
         self._count = 0
 
@@ -104,7 +106,7 @@ class Tracker:
             model=detection.model,
             verifier=detection.verifier,
         )
-        event = place(event, self._site)
+        event = self._sources.placed(place(event, self._site), self._site.sensor.position_m)
         if detection.veto:
             return replace(event, reason=detection.veto)
         event = ruled(event, prediction.sure, self.alarm_labels, self._site.zones)

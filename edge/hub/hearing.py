@@ -83,6 +83,7 @@ def located(event: Event, hearings: Sequence[Hearing], site: Site) -> Event:
         position_error_m=None,
         height_m=None,
         region_m=[],
+        likely_position_m=None,
     )
     crossing = cross([hearing.ray for hearing in there if hearing.ray], room)
     if crossing and crossing.error_m <= WIDEST_CROSSING_M:

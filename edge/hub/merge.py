@@ -10,6 +10,7 @@ from edge.decide.confirmation import Confirmation
 from edge.geometry import SOUND_SPEED_M_S
 from edge.hub.crossing import MOST_RAYS, cross
 from edge.hub.hearing import Hearing, located
+from edge.locate.recent import RecentSources
 from edge.records import NOTABLE, VOICES, Event
 from edge.site import Site
 from edge.site.room import Box
@@ -50,6 +51,7 @@ class Merge:
         self.confirmation = Confirmation(site.relay.confirm_within_s)
         self._site, self._count = site, 0
         self._rooms = {box.name: site.room_of(box) for box in site.boxes}
+        self._sources = RecentSources(site.room.source_height_m)
         self._open: list[Group] = []
         self._alarms: deque[Hearing] = deque(maxlen=MOST_OPEN)
 
@@ -142,7 +144,9 @@ class Merge:
             alarm=alarm,
             confirmed=confirmed,
         )
-        return located(event, hearings, self._site)
+        return self._sources.placed(
+            located(event, hearings, self._site), hearings[0].box.position_m
+        )
 
     def _confirms(self, event: Event, hearing: Hearing) -> bool:
         """The doubt keeps a sound from confirming itself, even if its reports never join."""

@@ -203,7 +203,7 @@ class Reader:
             event, marked = STORED_EVENT.decode(json), _mark(*mark) if mark[0] else None
             yield replace(
                 event,
-                zones=zones_of(self._zones, event.position_m, event.floor),
+                zones=zones_of(self._zones, event.best_position_m, event.floor),
                 outcomes=done[event.name],
                 mark=marked.verdict if marked else None,
                 marked=marked,

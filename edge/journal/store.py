@@ -143,7 +143,7 @@ class Store:
                     " json = excluded.json WHERE excluded.alarm >= alarm",
                     (
                         *(record.name, self._run_number, record.start_s, to_us(time)),
-                        *(record.label, record.alarm, *(record.position_m or (None, None))),
+                        *(record.label, record.alarm, *(record.best_position_m or (None, None))),
                         msgspec.json.encode(record).decode(),
                     ),
                 )

@@ -42,7 +42,7 @@ def summary_of(event: Event) -> str:
 
 def fields_of(event: Event, site_name: str) -> dict[str, str]:
     assert event.time
-    x_m, y_m = event.position_m or (None, None)
+    x_m, y_m = event.best_position_m or (None, None)
     values = {
         "summary": summary_of(event),
         "site": site_name,

@@ -79,6 +79,7 @@ def describe(
     heard_first = (event.heard_by or [""])[0]
     sensor = next((each for each in sensors_of(site) if each.name == heard_first), None)
     sensor_m = sensor.position_m if sensor else None
+    placed = bool(sensor_m and event.position_m and not event.likely_position_m)
     return PageEvent(
         at_s=round(at_s, 3),
         when=when,
@@ -98,8 +99,8 @@ def describe(
         room=event.room,
         sensor_m=sensor_m,
         marker_m=_marker_m(event, site, sensor_m) if sensor_m else None,
-        placed=bool(sensor_m and event.position_m),
-        radius_m=event.position_error_m if event.height_m is not None else None,
+        placed=placed,
+        radius_m=event.position_error_m if placed and event.height_m is not None else None,
         region_m=event.region_m if event.alarm or event.label in NOTABLE else [],
     )
 
@@ -164,8 +165,10 @@ def _call(event: Event) -> str:
 
 
 def _where(event: Event, site: Site) -> str:
-    names = [*zones_of(site.zones, event.position_m, event.floor), event.room, event.floor]
-    if event.position_m:
+    names = [*zones_of(site.zones, event.best_position_m, event.floor), event.room, event.floor]
+    if event.likely_position_m:
+        place = "probably x {:.1f}, y {:.1f} m".format(*event.likely_position_m)
+    elif event.position_m:
         place = "x {:.1f}, y {:.1f} m".format(*event.position_m)
     elif event.azimuth_deg is None:
         place = "direction unknown"
@@ -178,8 +181,8 @@ def _where(event: Event, site: Site) -> str:
 
 def _marker_m(event: Event, site: Site, sensor_m: Point) -> Spot | None:
     """The position; or else inside its region; or else along its bearing, short of the wall."""
-    if event.position_m:
-        x_m, y_m = event.position_m
+    if event.best_position_m:
+        x_m, y_m = event.best_position_m
     elif len(event.region_m) > 2:
         [(x_m, y_m)] = shapely.Polygon(event.region_m).representative_point().coords
     elif event.azimuth_deg is not None:

@@ -57,6 +57,13 @@ def test_a_mail_says_what_where_and_when_and_the_picture_follows(notifier_for):
     assert [part.get_content() for part in second.iter_attachments()] == [JPEG + b"picture"]
 
 
+def test_a_confirmation_by_a_blurred_shot_still_says_where(notifier_for, phone):
+    with notifier_for(phone.url) as notifier:
+        notifier.publish(alarm(confirmed=True, position_m=None, likely_position_m=(12.0, 7.0)))
+        wait_until(phone.messages)
+    assert "x 12.0 m, y 7.0 m" in phone.messages()[0]["message"]
+
+
 def test_a_hundred_alarms_are_one_message_and_a_few_updates(notifier_for, phone):
     with notifier_for(phone.url) as notifier:
         for number in range(1, 101):
