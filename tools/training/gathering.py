@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -31,34 +32,58 @@ def gather(recordings: Path, out: Path, clones: Path) -> int:
     """Write what `out` lacks, and then its manifests. Returns how many recordings there are."""
     with recordings.open(newline="", encoding="utf-8-sig") as listing:
         rows = list(csv.DictReader(listing))
-    clips, rooms = [], []
-    for row in tqdm(rows, "gathering", disable=None):
-        source = f"{row['repository']}/{row['commit']}/{row['path']}"
-        name = f"{hashlib.sha256(source.encode()).hexdigest()[:12]}.flac"
-        is_room = row["label"] == "room"
-        path = out / (ROOMS if is_room else row["label"]) / name
-        if not path.exists():
-            channels = _download(row, clones)
-            samples = _to_ambix(channels) if is_room else _to_clip(channels, row)
+    lacking = defaultdict(list)
+    for row in rows:
+        if not (out / _file(row)).exists():
+            lacking[row["repository"], row["commit"]].append(row)
+    for (repository, commit), wanted in tqdm(lacking.items(), "repositories", disable=None):
+        clone = clones / repository.replace("/", "+")
+        _fetch(repository, commit, [row["path"] for row in wanted], clone)
+        for row in wanted:
+            channels, path = _read(row, clone), out / _file(row)
+            samples = _to_ambix(channels) if row["label"] == "room" else _to_clip(channels, row)
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 soundfile.write(file, samples.clip(-1, 1), RATE_HZ, "PCM_24", format="FLAC")
-        if is_room:
-            rooms.append({**row, "file": name, "split": "train", **_bearing(path)})
+
+    clips, rooms = [], []
+    for row in rows:
+        if row["label"] == "room":
+            path = out / _file(row)
+            rooms.append({**row, "file": path.name, "split": "train", **_bearing(path)})
         else:
-            clips.append({**row, "file": f"{row['label']}/{name}"})
+            clips.append({**row, "file": _file(row)})
     if rooms:
         _write_table(out / ROOMS / MANIFEST, ROOM_COLUMNS, rooms)
     _write_table(out / MANIFEST, CLIP_COLUMNS, clips)
     return len(rows)
 
 
-def _download(row: Row, clones: Path) -> Vector:
-    """Every channel, at the analysis rate. The repository is cloned first if need be."""
-    clone = clones / row["repository"].replace("/", "+")
+def _file(row: Row) -> str:
+    source = f"{row['repository']}/{row['commit']}/{row['path']}"
+    folder = ROOMS if row["label"] == "room" else row["label"]
+    return f"{folder}/{hashlib.sha256(source.encode()).hexdigest()[:12]}.flac"
+
+
+def _fetch(repository: str, commit: str, paths: list[str], clone: Path) -> None:
+    """These files alone, in one request. Left to itself, git makes a request for each."""
     if not clone.exists():
-        url = f"https://github.com/{row['repository']}.git"
+        url = f"https://github.com/{repository}.git"
         call("git", "clone", "--bare", "--filter=blob:none", "--", url, clone)
+    git = "git", "-C", clone
+    listed = call(*git, "ls-tree", commit, "--", *paths).splitlines()
+    objects = call(
+        *git, "rev-list", "--objects", "--no-object-names", "--missing=print", "-1", commit
+    )
+    absent = {name[1:] for name in objects.split() if name.startswith("?")}
+    if blobs := absent & {line.split()[2] for line in listed}:
+        # Negotiation would say that we have the commit, and so the server would send nothing.
+        fetch = "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--stdin"
+        call(*git, *fetch, "origin", stdin="\n".join(blobs))
+
+
+def _read(row: Row, clone: Path) -> Vector:
+    """Every channel, at the analysis rate."""
     command = ["git", "-C", str(clone), "cat-file", "blob", f"{row['commit']}:{row['path']}"]
     if (done := subprocess.run(command, stdout=subprocess.PIPE)).returncode:
         raise EarshotError(f"{row['repository']} no longer has {row['path']} at {row['commit']}")
