@@ -71,6 +71,7 @@ class Prediction(Struct, frozen=True):
     scores: dict[Label, float]
     threshold: float  # the score at which this label is sure enough to call for an alarm
     threat_thresholds: dict[Label, float] = {}  # the same, whichever label is the likeliest
+    doubted: tuple[Label, float] | None = None  # a likelier shout or glass, and what it needed
 
     @property
     def sure(self) -> bool:

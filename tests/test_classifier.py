@@ -1,11 +1,12 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from edge.pipeline import Pipeline
-from edge.recognise.model import probe_sound
+from edge.recognise.model import predict, probe_sound
 from edge.recognise.verifier import CLASSES, Verifier
 from edge.records import Prediction
 from edge.simulate import sounds
@@ -103,6 +104,25 @@ def test_a_sites_sensitivity_moves_the_threshold_but_hides_no_gun(
     score, sensitivity, db_spl, alarm
 ):
     assert first_event(Fixed(score), None, db_spl, sensitivity=sensitivity).alarm is alarm
+
+
+@pytest.mark.parametrize(("steps", "label"), [(0, "other"), (1, "other"), (2, "glass")])
+def test_a_sites_sensitivity_brings_back_doubtful_glass(steps, label):
+    manifest = replace(
+        MODEL.manifest,
+        labels=["glass", "other"],
+        thresholds={"glass": 0.9},
+        calibrated_thresholds={"glass": 0.9},
+        threshold_offsets={},
+        source_level_evidence={},
+    )
+    model = Fixed(0)
+    model.classify = partial(predict, manifest, np.log([0.75, 0.25]))
+    site = replace(SITE, rules=Rules(sensitivity={"glass": steps}))
+    pipeline = Pipeline(site, model, rate_hz=RATE, channels=4)
+    pipeline.alarm_on(frozenset({"glass"}))
+    event = pipeline.process(scene((4, sounds.gunshot, 95, DOOR)))[-1]
+    assert (event.label, event.alarm) == (label, label == "glass")
 
 
 def test_the_built_in_model_carries_on_when_it_fails():

@@ -48,7 +48,7 @@ class Classifier:
     def classify(self, onset: Onset, stop: int, bearing: Bearing) -> Detection | None:
         """None if it is only the background with which the stream began."""
         window = self._meter.measure(onset, stop, bearing)
-        prediction = self.model.classify(window.sound)
+        prediction = self._undoubted(self.model.classify(window.sound))
         beyond_doubt = window.loud_as_a_gun and prediction.sure and prediction.label == "gunshot"
         if self._verifier and not beyond_doubt:
             # It was not trained on overloaded or faulty sensors, so there it may only add odds.
@@ -78,6 +78,14 @@ class Classifier:
         )
         self._meter.foreground.note(detection)
         return detection
+
+    def _undoubted(self, prediction: Prediction) -> Prediction:
+        """A shout or glass keeps its name if it is sure enough for this site's sensitivity."""
+        if prediction.doubted:
+            label, needed = prediction.doubted
+            if prediction.scores[label] >= eased(needed, self._sensitivity.get(label, 0.0)):
+                return replace(prediction, label=label, threshold=needed, doubted=None)
+        return prediction
 
     def check_origin(self, detection: Detection) -> Detection:
         """Veto what did not come through the air, and remember a shot that surely did."""

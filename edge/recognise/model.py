@@ -85,14 +85,16 @@ def predict(manifest: Manifest, logits: Samples, sound: Sound) -> Prediction:
     odds = np.exp(with_level - with_level.max())
     scores = dict(zip(manifest.labels, (odds / odds.sum()).tolist(), strict=True))
     label = max(scores, key=scores.__getitem__)
+    doubted = None
     # Shouts and glass turn a camera, so a doubtful one takes the likeliest everyday name.
     if label in NOTABLE - THREATS:
         notable = sum(score for name, score in scores.items() if name in NOTABLE)
-        if notable < threshold(manifest, label, sound):
+        if notable < (needed := threshold(manifest, label, sound)):
+            doubted = label, needed
             label = max(scores, key=lambda name: (name not in NOTABLE, scores[name]))
     of_threats = {threat: threshold(manifest, threat, sound) for threat in THREATS & scores.keys()}
     own = of_threats.get(label) or threshold(manifest, label, sound)
-    return Prediction(label, scores, own, of_threats)
+    return Prediction(label, scores, own, of_threats, doubted)
 
 
 @contextmanager
