@@ -9,6 +9,7 @@ from edge import adaptation
 from edge.analysis import events_in
 from edge.cli import main
 from edge.errors import EarshotError
+from edge.journal.store import Store
 from edge.recognise.bundle import THREAT_EXAMPLES, read_bundle
 from edge.recognise.model import Model, load_model, probe_sound
 from edge.records import Sound, eased
@@ -105,4 +106,23 @@ def test_a_model_that_would_miss_more_threats_is_refused():
 def test_what_cannot_or_need_not_be_adapted_says_so(tmp_path, maker, capsys, model, complaint):
     quiet = record(tmp_path / "quiet.wav", [], seed=0)
     assert adapt(maker, "--harmless", quiet, "--model", model, "-o", tmp_path / "x.model")
+    assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("-o maker.key", "maker.key exists"),
+        ("-o missing/x.model", "cannot write there"),
+        ("-o x.model --key maker.key.pub", "not a private key"),
+        ("-o x.model --harmless empty", "no recording is in empty"),
+        ("-o x.model", "the journal has no harmless audio"),
+    ],
+)
+def test_a_slip_is_named_before_any_work(tmp_path, maker, capsys, monkeypatch, words, complaint):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    edit_site(maker.site_file, ("journal",), {"path": "events.db"})
+    Store(tmp_path / "events.db").close()
+    assert adapt(maker, *words.split())
     assert complaint in capsys.readouterr().err

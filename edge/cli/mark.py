@@ -6,6 +6,7 @@ from edge.cli.site_option import add_site_option
 from edge.journal.edits import AddMarks, apply, user
 from edge.journal.entries import VERDICTS
 from edge.journal.reader import Reader
+from edge.records import THREATS
 from edge.site import load_site
 
 
@@ -25,12 +26,15 @@ def run(arguments: Namespace) -> None:
     what = verdict if verdict == "drill" else f"{verdict} alarm"
     print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {what}.")
 
+    teaches = verdict == "false" and alarm.label in THREATS
     clips = [clip for clip in reader.clips() if clip.is_near(alarm)]
     if expiries := [clip.expires for clip in clips if not clip.held]:
         held = f"`earshot export {alarm.name}` holds it"
-        advice = "adapt the model by then" if verdict == "false" else held
+        advice = "adapt the model by then" if teaches else held
         print(f"Its audio expires on {site.local(min(expiries)):%Y-%m-%d}; {advice}.")
-    if clips and verdict == "false":
+    if clips and teaches:
         print("Adaptation will learn to ignore this sound. If it was a drill, mark it `drill`.")
-    elif verdict == "false":
+    elif teaches:
         print("There is no audio of it, so site adaptation cannot learn from it.")
+    elif verdict == "false":
+        print(f"Adaptation unlearns only shots and screams; for {alarm.label}, change the rules.")

@@ -2,10 +2,13 @@
 
 import getpass
 import math
+import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import nullcontext
 from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge.adaptation import adapt, alarms_in, suspects_in
 from edge.cli.site_option import add_site_option
@@ -13,7 +16,7 @@ from edge.durable import write_whole
 from edge.errors import EarshotError
 from edge.journal.adaptation import Excerpt, harmless_audio
 from edge.listen.client import Client, NotRunning
-from edge.recognise.bundle import DEFAULT, THREAT_EXAMPLES, read_bundle, write_bundle
+from edge.recognise.bundle import DEFAULT, SUFFIX, THREAT_EXAMPLES, read_bundle, write_bundle
 from edge.recognise.model import Model, load_model
 from edge.site import Site, load_site
 from edge.update.push import Consent, read_limited
@@ -142,6 +145,8 @@ def _adapt(arguments: Namespace) -> None:
         raise EarshotError(
             f"{arguments.config}: give the site a `name`, so that others refuse its model"
         )
+    _check_output(arguments.output)
+    key = arguments.key and _private_key(arguments.key)  # before work that can take an hour
     verifier = choose_verifier()
     if not (suspects := suspects_in(_harmless(arguments.harmless, site), site, model, verifier)):
         raise EarshotError("nothing in the harmless recordings comes near an alarm")
@@ -150,18 +155,32 @@ def _adapt(arguments: Namespace) -> None:
     before, after = (alarms_in(suspects, m, verifier) for m in (model, child))
     print(f"Wrote {arguments.output}: {child.name}, adapted from {model.name}.")
     print(f"Decision windows in the harmless recordings that could alarm: {before} -> {after}.")
-    if arguments.key:
-        _sign(Namespace(bundle=arguments.output, key=arguments.key))
+    if key:
+        _sign_with(key, arguments.output)
+
+
+def _check_output(path: Path) -> None:
+    if path.is_dir() or not os.access(path.absolute().parent, os.W_OK):
+        raise EarshotError(f"{path}: cannot write there; check the folder and its permissions")
+    if path.exists() and path.suffix != SUFFIX:  # a slip must not overwrite a key or a recording
+        raise EarshotError(f"{path} exists; give -o a name that ends in {SUFFIX}")
 
 
 def _harmless(paths: list[Path] | None, site: Site) -> list[Excerpt]:
     if paths:
         files = [f for p in paths for f in (sorted(p.rglob("[!.]*")) if p.is_dir() else [p])]
-        return [Excerpt(path, 0, math.inf) for path in files if not path.is_dir()]
+        if not (excerpts := [Excerpt(path, 0, math.inf) for path in files if not path.is_dir()]):
+            raise EarshotError(f"no recording is in {', '.join(map(str, paths))}")
+        return excerpts
     audio = harmless_audio(site)
     if audio.unmarked:
         print(f"Left out until `earshot mark` is run on them: {' '.join(audio.unmarked)}")
-    return audio.false_alarms + audio.ordinary
+    if not (excerpts := audio.false_alarms + audio.ordinary):
+        raise EarshotError(
+            "the journal has no harmless audio yet; it needs a finished `earshot record`, or a"
+            " finished incident (`keep_incident_audio`) whose alarms are marked false"
+        )
+    return excerpts
 
 
 def _keygen(arguments: Namespace) -> None:
@@ -173,8 +192,15 @@ def _keygen(arguments: Namespace) -> None:
 
 
 def _sign(arguments: Namespace) -> None:
-    bundle = arguments.bundle.resolve()
+    _sign_with(_private_key(arguments.key), arguments.bundle)
+
+
+def _private_key(path: Path) -> Ed25519PrivateKey:
+    return read_private_key(path, lambda: getpass.getpass("Passphrase: "))
+
+
+def _sign_with(key: Ed25519PrivateKey, path: Path) -> None:
+    bundle = path.resolve()
     unsigned, model = bundle.read_bytes(), load_model(bundle)
-    key = read_private_key(arguments.key, lambda: getpass.getpass("Passphrase: "))
     write_whole(bundle, sign(unsigned, key))
     print(f"signed {model.name} with {fingerprint(key.public_key())}")

@@ -8,7 +8,7 @@ from edge.errors import EarshotError
 from edge.site import Site
 
 WRITTEN = re.compile(
-    r"(?:(?P<day>today|yesterday)|(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<date>\d\d?))?"
+    r"(?:(?P<day>today|yesterday)|(?P<year>[1-9]\d{3})[-/.](?P<month>\d\d?)[-/.](?P<date>\d\d?))?"
     r"(?:(?:^|[ t_]+)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|(?P<hours>[+-][01]\d)(?::?(?P<minutes>[0-5]\d))?)?)?"
 )

@@ -128,7 +128,7 @@ def _check_succession(active: Model, new: Model, site: str, consent: Consent) ->
     if new.manifest.version < active.manifest.version and not consent.allow_older:
         needs.append(f"{new.name} is older than {active.name} (--allow-older)")
     if active.manifest.adapted_to and not consent.replace_adapted:
-        needs.append(f"{active.name} is adapted to this site (--replace-adapted)")
+        needs.append(f"{active.name} is an adapted model (--replace-adapted)")
     if new.manifest.adapted_to not in (None, site) and not consent.other_site:
         needs.append(
             f"{new.name} is adapted to {new.manifest.adapted_to}, not {site} (--other-site)"

@@ -145,6 +145,14 @@ def test_a_mark_can_be_corrected_and_both_are_kept(box):
     assert json.loads(box.earshot("events", "--json", "--last=1", "--alarm"))["mark"] is False
 
 
+def test_marking_glass_false_promises_no_adaptation(tmp_path, capsys):
+    box = JournalRig(tmp_path)
+    with box.start() as writer:
+        writer.publish(event(1, 10, "glass", alarm=True))
+    assert main(["mark", "last", "false", "--config", str(box.site_file)]) == 0
+    assert "only shots and screams" in capsys.readouterr().out
+
+
 def test_export_holds_the_incident_and_packs_it_with_hashes_and_no_secrets(box):
     printed = box.earshot("export", "aa-3")
     path, [clip] = box.path.with_name("incident-aa-3.zip"), box.reader.clips()

@@ -37,6 +37,7 @@ def test_times_are_read_in_the_sites_zone(typed, utc):
     [
         ("01/02/2027", "year first"),
         ("1430", "year first"),
+        ("0001-01-02", "year first"),
         ("", "year first"),
         ("2027-02-30", "out of range"),
         ("9999999999d", "over a century"),
