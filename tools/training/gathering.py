@@ -77,7 +77,7 @@ def _fetch(repository: str, commit: str, paths: list[str], clone: Path) -> None:
     )
     absent = {name[1:] for name in objects.split() if name.startswith("?")}
     if blobs := absent & {line.split()[2] for line in listed}:
-        # Negotiation would say that we have the commit, and so the server would send nothing.
+        # As when git fetches a missing file: to claim the commit is to claim its files too.
         fetch = "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--stdin"
         call(*git, *fetch, "origin", stdin="\n".join(blobs))
 
