@@ -6,35 +6,18 @@ import numpy as np
 import shapely
 
 from edge.act.camera.records import Aim
-from edge.geometry import Vector, angle_between_deg, bearing_of, unit_vector
+from edge.geometry import Vector, bearing_of, unit_vector
 from edge.records import Event
 from edge.site import Site
 from edge.site.camera import Camera
 from edge.site.room import Room
-from edge.site.section import Point
 
 SCENE_M = 4.0  # the least width in view, before any doubt is added
 HEAD_HEIGHT_M = 2.0
 REACH_M = 15.0  # how far a source may be when the room's size is unknown
 UNSTATED_ERROR_DEG = 5.0
 VAGUE_DEG = 20.0  # a region says more than a bearing this doubtful
-STAYS_S = 5.0  # after its last sound, a source is taken to be where it was for this long
 CROSS = np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
-
-
-class RecentPlaces:
-    """Echoes blur the bearings of a burst's later shots, so they take an earlier one's position."""
-
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._placed: list[tuple[Event, float]] = []  # latest first, with when each last sounded
-
-    def best_placed(self, event: Event, now_s: float) -> Event:
-        """The event to aim at for this one."""
-        recent = [(earlier, at_s) for earlier, at_s in self._placed if now_s - at_s <= STAYS_S]
-        event = next((e for e, _ in recent if _places_better(e, event, self._site)), event)
-        self._placed = [(event, now_s), *(each for each in recent if each[0].id != event.id)]
-        return event
 
 
 def aim_at(event: Event, camera: Camera, site: Site) -> Aim | None:
@@ -45,12 +28,16 @@ def aim_at(event: Event, camera: Camera, site: Site) -> Aim | None:
     if event.azimuth_deg is None or (event.floor or "") != camera.floor:
         return None
     widest_deg, narrowest_deg = camera.field_of_view_deg
-    if (at_m := _heard_at_m(event, site)) is None:
+    boxes_m = (box.position_m for box in site.boxes if [box.name] == event.heard_by[:1])
+    if (at_m := next(boxes_m, site.sensor.position_m)) is None:
         return Aim(event.azimuth_deg, event.elevation_deg or 0.0, widest_deg)
 
     sensor_m, error_deg = np.array(at_m), event.bearing_error_deg or UNSTATED_ERROR_DEG
     error, height_m = math.radians(error_deg), site.room.source_height_m
-    if event.position_m and site.boxes:  # it may rest on other boxes than the one with the bearing
+    if event.likely_position_m:  # it rests on an earlier sound's bearing, not on this blurred one
+        error = math.radians(UNSTATED_ERROR_DEG)
+        places_m = _around(np.array([*event.likely_position_m, height_m]), sensor_m, error)
+    elif event.position_m and site.boxes:  # it may rest on other boxes than the leading one
         source_m = [*event.position_m, height_m if event.height_m is None else event.height_m]
         places_m, error = source_m + (event.position_error_m or 0.0) * CROSS, 0.0
     elif event.position_m:
@@ -70,30 +57,9 @@ def aim_at(event: Event, camera: Camera, site: Site) -> Aim | None:
     needed_deg = 2 * np.degrees(apart + np.arctan(margins_m / distances_m)).max(axis=1)
     # Where even the widest picture cannot, centre on the place that leaves out the fewest.
     left_out = (np.degrees(apart) > widest_deg / 2).sum(axis=1)
-    centre = 0 if event.position_m else np.lexsort((needed_deg, left_out))[0]
+    centre = 0 if event.best_position_m else np.lexsort((needed_deg, left_out))[0]
     field_deg = min(widest_deg, max(narrowest_deg, float(needed_deg[centre])))
     return Aim(*bearing_of(sights_m[centre]), field_deg)
-
-
-def _places_better(earlier: Event, event: Event, site: Site) -> bool:
-    """Whether a like sound's position is twice as sure, and within this one's errors."""
-    alike = all(getattr(event, key) == getattr(earlier, key) for key in ("label", "floor", "drill"))
-    at_m = _heard_at_m(event, site)
-    if not (alike and at_m and earlier.position_m) or event.azimuth_deg is None:
-        return False
-    if event.position_m:
-        apart_m = math.dist(event.position_m, earlier.position_m)
-        if (event.position_error_m or 0.0) <= max(apart_m, 2 * (earlier.position_error_m or 0.0)):
-            return False
-    ray_m = np.subtract([*earlier.position_m, earlier.height_m or site.room.source_height_m], at_m)
-    elevation_deg = bearing_of(ray_m)[1] if event.elevation_deg is None else event.elevation_deg
-    error_deg = event.arrival_error_deg or event.bearing_error_deg or UNSTATED_ERROR_DEG
-    return angle_between_deg(ray_m, unit_vector(event.azimuth_deg, elevation_deg)) <= error_deg
-
-
-def _heard_at_m(event: Event, site: Site) -> Point | None:
-    boxes_m = (box.position_m for box in site.boxes if [box.name] == event.heard_by[:1])
-    return next(boxes_m, site.sensor.position_m)
 
 
 def _around(source_m: Vector, sensor_m: Vector, error: float) -> Vector:

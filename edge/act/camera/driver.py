@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from edge.act.camera.aim import RecentPlaces, aim_at
+from edge.act.camera.aim import aim_at
 from edge.act.camera.head import Head
 from edge.act.camera.lockout import Lockout
 from edge.act.camera.priority import AimedEvent, Priorities
@@ -44,7 +44,6 @@ class Driver:
         self._name = self._camera.name
         self._report, self._clock, self._background = report, clock, background
         self._lockout = Lockout(self._camera, state_folder, clock)
-        self._places = RecentPlaces(site)
         self.priorities = Priorities(self._camera, report)
         self.heard_from_s = clock()
         self.failures = 0
@@ -61,7 +60,7 @@ class Driver:
 
     def offer(self, event: Event, heard_s: float) -> None:
         self.priorities.expire(self._clock(), self._trouble or "it was too slow")
-        aim = aim_at(self._places.best_placed(event, heard_s), self._camera, self._site)
+        aim = aim_at(event, self._camera, self._site)
         if aim is None:
             self.priorities.tell(event, "not turned: the sound has no bearing")
             return

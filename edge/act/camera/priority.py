@@ -57,7 +57,10 @@ class Priorities:
                 return
         self.drop("passed over for a later sound")
         walk_test_clap = event.test and not event.alarm and event.label not in NOTABLE
-        if self._shows(target.aim) and not walk_test_clap:
+        same_source = (
+            held and held.best_position_m and event.likely_position_m == held.best_position_m
+        )
+        if self._view and (same_source or _shows(self._view, target.aim)) and not walk_test_clap:
             self._held = target
             self.tell(event, "already in view", done=True)
             return
@@ -99,9 +102,7 @@ class Priorities:
         held = self._held
         return held.event if held and now_s - held.heard_s < self._camera.hold_s else None
 
-    def _shows(self, aim: Aim) -> bool:
-        if self._view is None:
-            return False
-        field_deg = self._view.field_of_view_deg
-        centred = angle_between_deg(aim.direction, self._view.direction) < field_deg / 8
-        return centred and 0.5 < aim.field_of_view_deg / field_deg < 1.25
+
+def _shows(view: Aim, aim: Aim) -> bool:
+    centred = angle_between_deg(aim.direction, view.direction) < view.field_of_view_deg / 8
+    return centred and 0.5 < aim.field_of_view_deg / view.field_of_view_deg < 1.25

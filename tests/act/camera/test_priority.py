@@ -56,48 +56,22 @@ def test_another_shot_in_the_picture_renews_the_hold_without_a_move(bench):
     assert bench.actions[1:] == ["already in view", "held on the gunshot"]
 
 
-BLURRED = {"position_m": None, "bearing_error_deg": 25.0}
+BLURRED = {"position_m": None, "bearing_error_deg": 25.0, "likely_position_m": (15.0, 3.0)}
 
 
-@pytest.mark.parametrize("blur", [BLURRED, {"position_error_m": 9.0, "bearing_error_deg": 12.0}])
-def test_the_blurred_shots_of_a_long_burst_leave_it_on_the_gunman(bench, blur):
-    bench.hear("gunshot", RIGHT, position_error_m=1.0)
-    for _ in range(30):
-        bench.hear("gunshot", (10.0, 6.0), **blur)
+def test_the_blurred_shots_of_a_burst_leave_it_zoomed_in_on_the_gunman(bench):
+    bench.hear("gunshot", BLURRED["likely_position_m"])
+    for _ in range(10):
         bench.wait(0.4)
-    assert bench.faces(RIGHT)
+        bench.hear("gunshot", (16.0, 5.0), **BLURRED)
     assert set(bench.actions[1:]) == {"already in view"}
 
 
-def test_a_gunman_who_moves_along_the_bearing_is_followed(bench):
-    for place_m in (RIGHT, (10.0, 6.0)):
-        bench.hear("gunshot", place_m, position_error_m=3.0, bearing_error_deg=12.0)
-        bench.wait(2.1)
-        assert bench.faces(place_m)
-
-
 def test_a_blurred_shot_in_crossfire_takes_it_back_to_that_gunman(bench):
-    for place_m, changes in [(RIGHT, {}), (LEFT, {}), (RIGHT, BLURRED)]:
-        bench.hear("gunshot", place_m, **changes)
-        bench.wait(2.1)
-    assert bench.faces(RIGHT)
-
-
-@pytest.mark.parametrize(
-    ("first", "pause_s", "place_m"),
-    [
-        ({"label": "gunshot"}, 3, LEFT),
-        ({"label": "gunshot"}, 6, RIGHT),
-        ({"label": "scream"}, 3, RIGHT),
-        ({"label": "gunshot", "drill": True}, 3, RIGHT),
-    ],
-)
-def test_a_blurred_shot_takes_no_position_from_another_source(bench, first, pause_s, place_m):
-    bench.hear(place_m=RIGHT, **first)
-    bench.wait(pause_s)
-    bench.hear("gunshot", place_m, **BLURRED)
-    assert bench.actions[-1].startswith("sent to")
-    assert not bench.faces(RIGHT)
+    bench.hear("gunshot", LEFT)
+    bench.wait(2.1)
+    bench.hear("gunshot", (16.0, 5.0), **BLURRED)
+    assert bench.faces(BLURRED["likely_position_m"])
 
 
 def test_each_clap_of_a_walk_test_turns_it_at_once(bench):
