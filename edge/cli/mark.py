@@ -1,17 +1,21 @@
 """`earshot mark`: say what an alarm turned out to be."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from edge.cli.site_option import add_site_option
 from edge.journal.edits import AddMarks, apply, user
-from edge.journal.entries import VERDICTS
+from edge.journal.entries import VERDICTS, StoredEvent, Verdict
+from edge.journal.incident import incident_around
 from edge.journal.reader import Reader
 from edge.records import THREATS
-from edge.site import load_site
+from edge.site import Site, load_site
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", help="the alarm's name in `earshot events --alarm`, or `last`")
+    parser.add_argument(
+        "names", nargs="+", metavar="NAME", help="as in `earshot events --alarm`, or `last`"
+    )
     parser.add_argument("verdict", type=str.lower, choices=VERDICTS)
     parser.add_argument("--remark", default="", metavar="TEXT", help="such as 'a balloon burst'")
     add_site_option(parser)
@@ -19,22 +23,32 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     site = load_site(arguments.config)
-    reader = Reader(site)
-    alarm, verdict = reader.event(arguments.name), arguments.verdict
-    apply(AddMarks([alarm.name], verdict, user(), arguments.remark), site, arguments.config)
-    when = f"{site.local(alarm.time):%Y-%m-%d %H:%M:%S}"
+    reader, verdict = Reader(site), arguments.verdict
+    alarms = {alarm.name: alarm for alarm in map(reader.event, arguments.names)}
+    apply(AddMarks(list(alarms), verdict, user(), arguments.remark), site, arguments.config)
     what = verdict if verdict == "drill" else f"{verdict} alarm"
-    print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {what}.")
+    for alarm in alarms.values():
+        when = f"{site.local(alarm.time):%Y-%m-%d %H:%M:%S}"
+        print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {what}.")
+    advice = (line for alarm in alarms.values() for line in _advice(alarm, verdict, reader, site))
+    for line in dict.fromkeys(advice):
+        print(line)
 
+
+def _advice(alarm: StoredEvent, verdict: Verdict, reader: Reader, site: Site) -> Iterator[str]:
+    incident = incident_around(reader, alarm)
     teaches = verdict == "false" and alarm.label in THREATS
-    clips = [clip for clip in reader.clips() if clip.is_near(alarm)]
+    clips = [clip for clip in incident.clips if clip.is_near(alarm)]
     if expiries := [clip.expires for clip in clips if not clip.held]:
         held = f"`earshot export {alarm.name}` holds it"
         advice = "adapt the model by then" if teaches else held
-        print(f"Its audio expires on {site.local(min(expiries)):%Y-%m-%d}; {advice}.")
+        yield f"Its audio expires on {site.local(min(expiries)):%Y-%m-%d}; {advice}."
     if clips and teaches:
-        print("Adaptation will learn to ignore this sound. If it was a drill, mark it `drill`.")
+        yield "Adaptation will learn to ignore this sound. If it was a drill, mark it `drill`."
     elif teaches:
-        print("There is no audio of it, so site adaptation cannot learn from it.")
+        yield "There is no audio of it, so site adaptation cannot learn from it."
     elif verdict == "false":
-        print(f"Adaptation unlearns only shots and screams; for {alarm.label}, change the rules.")
+        yield f"Adaptation unlearns only shots and screams; for {alarm.label}, change the rules."
+    # Each bang is an alarm of its own, and adaptation avoids the audio around an unmarked one.
+    if unmarked := [event.name for event in incident.events if event.alarm and not event.mark]:
+        yield f"Still to be marked in this incident: {' '.join(unmarked)}"

@@ -100,7 +100,7 @@ def _fetch(arguments: Namespace) -> None:
         Client(arguments.config).reload_site()
     except NotRunning:
         return
-    print("The listener has taken it up.")
+    print("The listener has reloaded its site file, and taken it up.")
 
 
 def _install(arguments: Namespace) -> None:

@@ -145,6 +145,14 @@ def test_a_mark_can_be_corrected_and_both_are_kept(box):
     assert json.loads(box.earshot("events", "--json", "--last=1", "--alarm"))["mark"] is False
 
 
+def test_a_mark_names_the_incidents_other_alarms_and_takes_them_all_at_once(box):
+    assert "in this incident: aa-2\n" in box.earshot("mark", "last", "false")
+    assert "aa-1 (speech)" in box.earshot("mark", "aa-2", "aa-1", "true", status=1)
+    assert [entry.mark for entry in box.reader.events(alarms_only=True)] == [None, "false"]
+    assert "Still" not in box.earshot("mark", "aa-2", "aa-3", "last", "drill")
+    assert [len(box.reader.marks(name)) for name in ("aa-2", "aa-3")] == [1, 2]
+
+
 def test_marking_glass_false_promises_no_adaptation(tmp_path, capsys):
     box = JournalRig(tmp_path)
     with box.start() as writer:
