@@ -118,7 +118,7 @@ class Broker(Output):
         self._worker.close()
 
     def _later(self, job: Callable[..., None], *arguments: object) -> None:
-        self.dropped += not self._worker.put(partial(job, *arguments))
+        self.count_dropped(not self._worker.put(partial(job, *arguments)))
 
     def _work(self, jobs: Iterator[Callable[[], None]]) -> None:
         for job in jobs:
@@ -133,7 +133,7 @@ class Broker(Output):
         if kept := urgent or connected:
             message = self._client.publish(f"{self.topic}/event", msgspec.json.encode(event), qos=1)
             kept = message.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE
-        self.dropped += not kept
+        self.count_dropped(not kept)
         if event.end_s is not None:
             return
         if kept:

@@ -130,14 +130,14 @@ class Notifier(Output):
         summary = summary_of(replace(event, confirmed=incident.confirmed))
         title = " ".join(f"{summary} - {self._site.name}".split())
         message = Message(event.id, title, body, not event.test, jpeg)
-        self.dropped += not self._dispatcher.put(message)
+        self.count_dropped(not self._dispatcher.put(message))
 
     def _dispatch(self, messages: Iterator[Message]) -> None:
         workers: list[Worker[Message]] = []
         for message in messages:
             workers = workers or self._start_workers()
             if message is not LOAD:
-                self.dropped += sum(not worker.put(message) for worker in workers) + (not workers)
+                self.count_dropped(sum(not w.put(message) for w in workers) + (not workers))
         for worker in workers:
             worker.close()
 

@@ -1,5 +1,6 @@
 """What the listener asks of every output."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -9,6 +10,8 @@ from edge.act.state import State
 from edge.records import Event
 
 AnOutput = TypeVar("AnOutput", bound="Output")
+
+_counting = threading.Lock()
 
 
 class Outcome(Struct, frozen=True):
@@ -81,6 +84,11 @@ class Output:
 
     def close(self) -> None:
         """Stop within a second or two. It is called only after `start`, and may be called again."""
+
+    def count_dropped(self, messages: int) -> None:
+        """The audio's thread and the output's own may both drop messages at once."""
+        with _counting:
+            self.dropped += messages
 
     def __enter__(self: AnOutput) -> AnOutput:
         self.start()

@@ -27,7 +27,7 @@ class Printer(Output):
         return self._json or event.end_s is None
 
     def publish(self, event: Event) -> None:
-        self.dropped += not self._worker.put(event)
+        self.count_dropped(not self._worker.put(event))
 
     def close(self) -> None:
         self._worker.close()

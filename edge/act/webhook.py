@@ -54,7 +54,7 @@ class WebhookOutput(Output):
         news = event.id, event.label, event.alarm, event.confirmed, event.room, event.zone
         if news not in self._seen:
             self._seen.append(news)
-            self.dropped += not self._worker.put((event, time.monotonic()))
+            self.count_dropped(not self._worker.put((event, time.monotonic())))
 
     def warnings(self) -> list[str]:
         return [f"{self.name}: {self._problem}"] if self._problem else []
@@ -65,7 +65,7 @@ class WebhookOutput(Output):
     def _work(self, events: Iterator[tuple[Event, float]]) -> None:
         for event, published_s in events:
             if time.monotonic() - published_s > STALE_S:
-                self.dropped += 1
+                self.count_dropped(1)
                 self._report(Outcome(event.id, self.name, "dropped: it waited too long", False))
             else:
                 self._report(self._deliver(event))

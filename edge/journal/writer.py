@@ -91,7 +91,7 @@ class JournalWriter(Output):
             if len(self._pictures) < QUEUE_PICTURES:
                 self._pictures.append((picture, alarm, self._clock.now()))
             else:
-                self.dropped += 1
+                self.count_dropped(1)
             self._wake.set()
 
     def update(self, state: State) -> None:
@@ -143,7 +143,7 @@ class JournalWriter(Output):
         if len(queue) < QUEUE_ROWS:
             queue.append(record)
         else:
-            self.dropped += 1
+            self.count_dropped(1)
         if queue is self._alarms or len(queue) == QUEUE_ROWS // 4:
             self._wake.set()
 

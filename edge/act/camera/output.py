@@ -71,7 +71,7 @@ class CameraOutput(Output):
             return
         self._seen.append(news)
         if len(self._events) >= BACKLOG:
-            self.dropped += 1
+            self.count_dropped(1)
             self._driver.priorities.tell(event, "not turned: it is not answering")
             return
         self._events.append((event, self._clock()))
