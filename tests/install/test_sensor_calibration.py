@@ -172,8 +172,8 @@ def error_at_a_new_spot_deg(site, truth, rng):
     sensor, bearing = SimulatedSensor(truth), (rng.uniform(10, 170), rng.uniform(-45, -15))
     ring = Ring(16_000, 4)
     ring.write(sensor.record(1, [(0.5, 0.2 * sounds.clap(rng), sensor.place(*bearing, 4))]))
-    bearing = Locator(site, rate_hz=16_000, channels=4).locate(ring, 8000, 10_000)
-    found = unit_vector(bearing.azimuth_deg, bearing.elevation_deg)
+    heard = Locator(site, rate_hz=16_000, channels=4).locate(ring, 8000, 10_000)
+    found = unit_vector(heard.azimuth_deg, heard.elevation_deg)
     return angle_between_deg(found, unit_vector(*bearing))
 
 

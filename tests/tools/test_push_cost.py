@@ -20,7 +20,7 @@ from tools import push_model
 pytestmark = pytest.mark.slow
 EARSHOT, PUSH = (sys.executable, "-m", "edge"), (sys.executable, push_model.__file__)
 UNIT = Path(__file__).parents[2] / "systemd/earshot.service"
-LISTENER_MIB = 220  # its budget with all outputs on
+LISTENER_MIB = 240  # on the emulated board, with all outputs and the verifier
 
 
 def timed(name, *command):
@@ -34,7 +34,7 @@ def test_pushes_of_the_largest_bundles_keep_the_listener_under_its_cap(tmp_path)
     def beside(*arguments):
         done = pool.submit(timed, *arguments, "--config", box.site_file)
         while not done.done():
-            box.feed(room, paced=True)
+            box.feed(box.scene(0.4), paced=True)  # the same samples again would be a fault
         return done.result()
 
     maker, usual = Maker(tmp_path), tmp_path / "usual.model"
@@ -42,7 +42,7 @@ def test_pushes_of_the_largest_bundles_keep_the_listener_under_its_cap(tmp_path)
     width = math.isqrt(LARGEST_BYTES // 4) - 10
     largest = [maker.file(NEWER + more, hidden=(width, width)) for more in range(3)]
     with sshd(tmp_path) as (host, config), Process(tmp_path, SECTION) as box:
-        box.feed(room := box.scene(0.4))
+        box.feed(box.scene(0.4))
         with ThreadPoolExecutor() as pool:
             assert beside("check", *EARSHOT, "check") == 0
             assert beside("status", *EARSHOT, "status") == 1  # for the pins are mocks
