@@ -2,7 +2,6 @@
 
 import getpass
 import math
-import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import nullcontext
@@ -11,6 +10,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge.adaptation import adapt, alarms_in, suspects_in
+from edge.cli.output_file import check_writable
 from edge.cli.site_option import add_site_option
 from edge.durable import write_whole
 from edge.errors import EarshotError
@@ -160,8 +160,7 @@ def _adapt(arguments: Namespace) -> None:
 
 
 def _check_output(path: Path) -> None:
-    if path.is_dir() or not os.access(path.absolute().parent, os.W_OK):
-        raise EarshotError(f"{path}: cannot write there; check the folder and its permissions")
+    check_writable(path)
     if path.exists() and path.suffix != SUFFIX:  # a slip must not overwrite a key or a recording
         raise EarshotError(f"{path} exists; give -o a name that ends in {SUFFIX}")
 

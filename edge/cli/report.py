@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from edge.capture.files import Recording
+from edge.cli.output_file import check_writable
 from edge.cli.recordings import add_site_arguments, hear_with_progress, site_and_model, verifier_of
 from edge.cli.site_option import default_site_file
 from edge.cli.times import add_span_options, span
@@ -31,8 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = arguments.output
     if output.suffix.lower() not in (".html", ".htm"):  # nor can a slip then overwrite evidence
         raise EarshotError(f"{output}: a report's name ends in .html")
-    if output.is_dir() or not os.access(output.absolute().parent, os.W_OK):
-        raise EarshotError(f"{output}: cannot write there; check the folder and its permissions")
+    check_writable(output)
     page, damaged = _of_recording(arguments) if arguments.file else (_of_journal(arguments), False)
     write_whole(output, page)
     print(f"Wrote {os.fsencode(output).decode(errors='replace')} ({len(page) / 1e6:.1f} MB)")
