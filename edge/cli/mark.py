@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from edge.cli.site_option import add_site_option
 from edge.journal.edits import AddMarks, apply, user
-from edge.journal.entries import VERDICTS, StoredEvent, Verdict
-from edge.journal.incident import incident_around
+from edge.journal.entries import VERDICTS, StoredEvent, StoredFile, Verdict
+from edge.journal.incident import chain_of
 from edge.journal.reader import Reader
 from edge.records import THREATS
 from edge.site import Site, load_site
@@ -30,15 +30,25 @@ def run(arguments: Namespace) -> None:
     for alarm in alarms.values():
         when = f"{site.local(alarm.time):%Y-%m-%d %H:%M:%S}"
         print(f"Marked {alarm.name} ({alarm.label}, {when}) as a {what}.")
-    advice = (line for alarm in alarms.values() for line in _advice(alarm, verdict, reader, site))
+    kept = reader.clips()
+    advice = (line for alarm in alarms.values() for line in _advice(alarm, verdict, kept, site))
     for line in dict.fromkeys(advice):
         print(line)
+    # Each bang is an alarm of its own, and adaptation avoids the audio around an unmarked one.
+    seen: set[str] = set()
+    for alarm in alarms.values():
+        if alarm.name not in seen:
+            _, *chain = chain_of(reader, alarm)  # the first is the alarm as it was before its mark
+            seen.update(event.name for event in chain)
+            if unmarked := [event.name for event in chain if not event.mark]:
+                print(f"Still to be marked in this incident: {' '.join(unmarked)}")
 
 
-def _advice(alarm: StoredEvent, verdict: Verdict, reader: Reader, site: Site) -> Iterator[str]:
-    incident = incident_around(reader, alarm)
+def _advice(
+    alarm: StoredEvent, verdict: Verdict, kept: list[StoredFile], site: Site
+) -> Iterator[str]:
     teaches = verdict == "false" and alarm.label in THREATS
-    clips = [clip for clip in incident.clips if clip.is_near(alarm)]
+    clips = [clip for clip in kept if clip.is_near(alarm)]
     if expiries := [clip.expires for clip in clips if not clip.held]:
         held = f"`earshot export {alarm.name}` holds it"
         advice = "adapt the model by then" if teaches else held
@@ -49,6 +59,3 @@ def _advice(alarm: StoredEvent, verdict: Verdict, reader: Reader, site: Site) ->
         yield "There is no audio of it, so site adaptation cannot learn from it."
     elif verdict == "false":
         yield f"Adaptation unlearns only shots and screams; for {alarm.label}, change the rules."
-    # Each bang is an alarm of its own, and adaptation avoids the audio around an unmarked one.
-    if unmarked := [event.name for event in incident.events if event.alarm and not event.mark]:
-        yield f"Still to be marked in this incident: {' '.join(unmarked)}"

@@ -31,7 +31,7 @@ class Incident(Struct):
 
 
 def incident_around(reader: Reader, event: StoredEvent) -> Incident:
-    chain = _chain(reader, event)
+    chain = chain_of(reader, event)
     start = min(entry.time for entry in chain) - timedelta(seconds=BEFORE_S)
     end = max(entry.end for entry in chain) + timedelta(seconds=AFTER_S)
     files = _files_near(reader, chain)
@@ -48,7 +48,7 @@ def incident_around(reader: Reader, event: StoredEvent) -> Incident:
 
 
 def files_around(reader: Reader, event: StoredEvent) -> list[StoredFile]:
-    return _files_near(reader, _chain(reader, event))
+    return _files_near(reader, chain_of(reader, event))
 
 
 def _files_near(reader: Reader, chain: list[StoredEvent]) -> list[StoredFile]:
@@ -61,7 +61,7 @@ def _files_near(reader: Reader, chain: list[StoredEvent]) -> list[StoredFile]:
     return [file for file in files if not (own_audio and file.kind == "day")]
 
 
-def _chain(reader: Reader, event: StoredEvent) -> list[StoredEvent]:
+def chain_of(reader: Reader, event: StoredEvent) -> list[StoredEvent]:
     """The event, and the alarms that join up with it. It grows at its two ends only."""
     first, last, before = event.time, event.end, None
     while before != (first, last):

@@ -153,6 +153,12 @@ def test_a_mark_names_the_incidents_other_alarms_and_takes_them_all_at_once(box)
     assert [len(box.reader.marks(name)) for name in ("aa-2", "aa-3")] == [1, 2]
 
 
+def test_a_mark_promises_no_adaptation_from_audio_that_is_gone(box):
+    [clip] = box.reader.clips()
+    box.reader.path_of(clip).unlink()
+    assert "There is no audio of it" in box.earshot("mark", "last", "false")
+
+
 def test_marking_glass_false_promises_no_adaptation(tmp_path, capsys):
     box = JournalRig(tmp_path)
     with box.start() as writer:
